@@ -1,0 +1,138 @@
+#include "base/command.h"
+
+#include "base/output.h"
+#include "base/text.h"
+
+// Lies behind each command's own settings.
+typedef struct {
+    bool help, verbose;
+} common_settings;
+
+static const kp_option common_options[] = {
+    {"verbose", 'v', KP_OPTION_FLAG, offsetof(common_settings, verbose), NULL, "Say more"},
+    {"help", 'h', KP_OPTION_FLAG, offsetof(common_settings, help), NULL, "Show this help"},
+    {0},
+};
+
+// The command's groups and the common one. The caller frees the list.
+static kp_option_group *all_groups(const kp_command *command) {
+    size_t count = 0;
+    while (command->groups && command->groups[count].options)
+        count++;
+    kp_option_group *groups = kp_alloc(count + 2, sizeof *groups);
+    for (size_t i = 0; i < count; i++)
+        groups[i] = command->groups[i];
+    groups[count] = (kp_option_group){common_options, command->settings_size};
+    return groups;
+}
+
+// Prints and frees the text.
+static int print(kp_buffer *text, kp_log *log) {
+    kp_output output;
+    kp_error error;
+    bool ok = kp_output_open(&output, NULL, 0, &error);
+    output.pending = *text;
+    ok = ok && kp_output_commit(&output, &error);
+    kp_output_deinit(&output);
+    return ok ? KP_EXIT_DONE : kp_log_error(log, &error);
+}
+
+// Lists the commands whose names start with prefix.
+static int print_program_help(const kp_program *program, const char *prefix, kp_log *log) {
+    kp_buffer text = {0};
+    kp_buffer_printf(&text, "%s\n\nUsage: %s COMMAND [OPTION...]\n\nCommands:\n", program->summary,
+                     program->name);
+    for (const kp_command *const *command = program->commands; *command; command++)
+        if ((*command)->summary && kp_starts_with((*command)->name, prefix))
+            kp_buffer_printf(&text, "  %-16s %s\n", (*command)->name, (*command)->summary);
+    kp_buffer_printf(&text, "\n'%s COMMAND --help' lists a command's options.\n", program->name);
+    return print(&text, log);
+}
+
+static int print_command_help(const kp_command *command, const kp_option_group *groups,
+                              kp_log *log) {
+    kp_buffer text = {0};
+    kp_buffer_printf(&text, "Usage: kprof %s [OPTION...]%s%s\n\n", command->name,
+                     command->operands ? " " : "", command->operands ? command->operands : "");
+    if (command->summary)
+        kp_buffer_printf(&text, "%s.\n\n", command->summary);
+    if (command->details)
+        kp_buffer_printf(&text, "%s\n\n", command->details);
+    kp_buffer_print(&text, "Options:\n");
+    kp_options_print_help(groups, &text);
+    return print(&text, log);
+}
+
+static int parse_and_run(const kp_command *command, char **words, kp_invocation *invocation) {
+    kp_option_group *groups = all_groups(command);
+    invocation->settings = kp_alloc(1, command->settings_size + sizeof(common_settings));
+    const common_settings *common = (void *)((char *)invocation->settings + command->settings_size);
+    kp_error error;
+    int status;
+    if (!kp_options_parse(groups, words, invocation->settings, &invocation->arguments, &error)) {
+        kp_error_remedy(&error, "see 'kprof %s --help'", command->name);
+        status = kp_log_error(invocation->log, &error);
+    } else if (common->help) {
+        status = print_command_help(command, groups, invocation->log);
+    } else {
+        invocation->log->verbose = common->verbose;
+        status = command->run(invocation);
+    }
+    kp_status_clear(invocation->log);
+    kp_options_deinit(groups, invocation->settings, &invocation->arguments);
+    free(invocation->settings);
+    free(groups);
+    return status;
+}
+
+static bool asks_for_help(const char *word) {
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static int dispatch(const kp_program *program, kp_invocation *invocation) {
+    char **words = invocation->words;
+    bool is_family = false;
+    for (const kp_command *const *entry = program->commands; *entry; entry++) {
+        const kp_command *command = *entry;
+        size_t length = strcspn(command->name, " ");
+        if (!kp_bytes_equal(kp_bytes_of(command->name, length), kp_bytes_of_string(words[0])))
+            continue;
+        is_family = command->name[length] != '\0';
+        if (is_family && (!words[1] || strcmp(command->name + length + 1, words[1]) != 0))
+            continue;
+        return command->unparsed ? command->run(invocation)
+                                 : parse_and_run(command, words + 1 + is_family, invocation);
+    }
+    if (is_family && words[1] && asks_for_help(words[1]))
+        return print_program_help(program, words[0], invocation->log);
+    if (is_family)
+        kp_note(invocation->log, "'%s' needs one of its commands; see '%s %s --help'", words[0],
+                program->name, words[0]);
+    else
+        kp_note(invocation->log, "unknown command '%s'; see '%s --help'", words[0], program->name);
+    return KP_EXIT_USAGE;
+}
+
+int kp_program_run(const kp_program *program, char **argv, const void *context) {
+    kp_log log;
+    kp_log_init(&log, stderr);
+    kp_invocation invocation = {.words = argv + (argv[0] != NULL), .log = &log, .context = context};
+    char **words = invocation.words;
+    if (!words[0]) {
+        kp_note(&log, "no command given; see '%s --help'", program->name);
+        return KP_EXIT_USAGE;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        kp_buffer text = {0};
+        kp_buffer_printf(&text, "%s %s\n", program->name, KP_VERSION);
+        return print(&text, &log);
+    }
+    if (!asks_for_help(words[0]))
+        return dispatch(program, &invocation);
+    if (!words[1])
+        return print_program_help(program, "", &log);
+    char help[] = "--help";
+    char *rewritten[] = {words[1], words[2] ? words[2] : help, words[2] ? help : NULL, NULL};
+    invocation.words = rewritten;
+    return dispatch(program, &invocation);
+}

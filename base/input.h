@@ -1,0 +1,31 @@
+// Bytes that can be read at any offset: a file, a saved pipe, or memory.
+#pragma once
+
+#include "base/buffer.h"
+
+typedef struct {
+    const char *name; // Borrowed; for messages.
+    uint64_t size;
+    int descriptor; // -1 for memory.
+    const uint8_t *memory;
+} kp_input;
+
+// "-" is stdin. What cannot seek is first copied to an unlinked temporary file.
+bool kp_input_open(kp_input *input, const char *path, kp_error *error);
+void kp_input_close(kp_input *input);
+// Needs no closing.
+kp_input kp_input_over(kp_bytes bytes, const char *name);
+
+// Reads exactly size bytes; a range past the end is KP_CORRUPT.
+bool kp_input_read(const kp_input *input, uint64_t offset, void *into, size_t size,
+                   kp_error *error);
+// The same, replacing the buffer's contents. Checks the range before allocating.
+bool kp_input_load(const kp_input *input, uint64_t offset, uint64_t size, kp_buffer *into,
+                   kp_error *error);
+
+// Appends a whole file of at most limit bytes, trusting no stated size, as /proc needs.
+bool kp_read_file(const char *path, size_t limit, kp_buffer *into, kp_error *error);
+
+// Maps a regular file read-only. Anything else, such as a FIFO, is refused without blocking.
+bool kp_map_file(const char *path, kp_bytes *bytes, kp_error *error);
+void kp_unmap_file(kp_bytes *bytes);

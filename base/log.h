@@ -1,0 +1,36 @@
+// Messages for the user, on stderr. Each is one line, with control characters made harmless. Any
+// thread may log, and a NULL log discards everything.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct {
+    FILE *stream;
+    bool verbose;
+    bool interactive; // A terminal, and NO_COLOR is not set: a status line may be drawn.
+    bool status_shown;
+    uint64_t next_progress_ns;
+} kp_log;
+
+void kp_log_init(kp_log *log, FILE *stream);
+// True when colour and redrawing are welcome on this descriptor.
+bool kp_is_interactive(int descriptor);
+// The terminal's width, else $COLUMNS, else 0.
+unsigned kp_terminal_columns(int descriptor);
+
+void kp_note(kp_log *log, const char *format, ...) KP_PRINTF(2);
+void kp_warn(kp_log *log, const char *format, ...) KP_PRINTF(2);
+// Shown only under -v.
+void kp_detail(kp_log *log, const char *format, ...) KP_PRINTF(2);
+// Prints the error and returns the exit status that goes with it.
+int kp_log_error(kp_log *log, const kp_error *error);
+
+// Draws over the last status; the next message erases it. Does nothing off a terminal.
+void kp_status(kp_log *log, const char *format, ...) KP_PRINTF(2);
+void kp_status_clear(kp_log *log);
+// A percentage as the status, once the program has run for a second. Cheap enough to call for
+// every chunk of a file.
+void kp_progress(kp_log *log, const char *activity, uint64_t done, uint64_t total);

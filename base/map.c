@@ -1,0 +1,85 @@
+#include "base/map.h"
+
+#include "base/memory.h"
+
+uint64_t kp_hash_bytes(kp_bytes bytes) {
+    uint64_t hash = bytes.size;
+    size_t at = 0;
+    for (; bytes.size - at >= 16; at += 16)
+        hash += kp_hash_mix(kp_load_u64(bytes.data + at) ^ hash, kp_load_u64(bytes.data + at + 8));
+    uint64_t tail[2] = {0};
+    if (at < bytes.size)
+        memcpy(tail, bytes.data + at, bytes.size - at);
+    return kp_hash_mix(hash + kp_hash_mix(tail[0] ^ hash, tail[1]), 0);
+}
+
+void kp_map_deinit(kp_map *map) {
+    free(map->slots);
+    *map = (kp_map){0};
+}
+
+// The slot that holds key, or the free one where it belongs.
+static size_t probe(const kp_map *map, uint64_t key) {
+    size_t mask = map->capacity - 1, i = kp_hash_mix(key, 0) & mask;
+    while (map->slots[i].key && map->slots[i].key != key)
+        i = (i + 1) & mask;
+    return i;
+}
+
+static void grow(kp_map *map) {
+    kp_map_entry *old = map->slots;
+    size_t old_capacity = map->capacity;
+    map->capacity = KP_MAX(old_capacity * 2, 16);
+    map->slots = kp_alloc(map->capacity, sizeof *map->slots);
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i].key)
+            map->slots[probe(map, old[i].key)] = old[i];
+    free(old);
+}
+
+kp_map_value *kp_map_insert(kp_map *map, uint64_t key) {
+    if (!key) {
+        map->count += !map->has_zero;
+        map->has_zero = true;
+        return &map->zero.value;
+    }
+    if (map->count * 8 >= map->capacity * 5)
+        grow(map);
+    kp_map_entry *entry = &map->slots[probe(map, key)];
+    map->count += !entry->key;
+    entry->key = key;
+    return &entry->value;
+}
+
+bool kp_map_remove(kp_map *map, uint64_t key) {
+    if (!kp_map_find(map, key))
+        return false;
+    map->count--;
+    if (!key) {
+        map->has_zero = false;
+        map->zero.value.number = 0;
+        return true;
+    }
+    // Later entries of the run move back, so that lookups need no tombstones.
+    size_t mask = map->capacity - 1, hole = probe(map, key);
+    for (size_t i = (hole + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {
+        size_t home = kp_hash_mix(map->slots[i].key, 0) & mask;
+        if (((i - home) & mask) >= ((i - hole) & mask)) {
+            map->slots[hole] = map->slots[i];
+            hole = i;
+        }
+    }
+    map->slots[hole] = (kp_map_entry){0};
+    return true;
+}
+
+kp_map_entry *kp_map_next(const kp_map *map, size_t *position) {
+    while (*position < map->capacity) {
+        kp_map_entry *entry = &map->slots[(*position)++];
+        if (entry->key)
+            return entry;
+    }
+    if ((*position)++ == map->capacity && map->has_zero)
+        return (kp_map_entry *)&map->zero;
+    return NULL;
+}

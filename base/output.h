@@ -1,0 +1,44 @@
+// Where results go. A writer appends to `pending` with the kp_buffer calls and lets the output
+// spill now and then. The first write error sticks, and is reported by flush or commit.
+#pragma once
+
+#include "base/buffer.h"
+
+enum {
+    KP_OUTPUT_BINARY = 1 << 0,  // Refuse a terminal.
+    KP_OUTPUT_PRIVATE = 1 << 1, // Mode 0600.
+    KP_OUTPUT_DURABLE = 1 << 2, // On the disk before it takes its name.
+};
+
+typedef struct {
+    kp_buffer pending;
+    uint64_t written; // Bytes that have left pending.
+    int descriptor;   // -1: everything stays in pending.
+    bool owns_descriptor;
+    unsigned flags;
+    char *name;       // For messages.
+    char *final_path; // With temporary_path, set while a regular file is being replaced.
+    char *temporary_path;
+    kp_error error;
+} kp_output;
+
+// NULL or "-" is stdout. A regular file is written beside its place and renamed by commit, so a
+// failed run leaves what was there. Devices and pipes are written directly.
+bool kp_output_open(kp_output *output, const char *path, unsigned flags, kp_error *error);
+// The descriptor stays the caller's.
+void kp_output_init_descriptor(kp_output *output, int descriptor, const char *name);
+void kp_output_init_memory(kp_output *output);
+// Removes the file unless it was committed. Takes an output whose opening failed.
+void kp_output_deinit(kp_output *output);
+
+// Writes pending out once it is large. False once a write has failed, so a long job can stop.
+bool kp_output_spill(kp_output *output);
+bool kp_output_flush(kp_output *output, kp_error *error);
+bool kp_output_commit(kp_output *output, kp_error *error);
+
+// Goes on after short writes and signals. False with errno set.
+bool kp_write_all(int descriptor, const void *bytes, size_t size);
+// An unlinked file in the temporary folder, or -1.
+int kp_open_scratch_file(kp_error *error);
+// Like mkdir -p.
+bool kp_make_directories(const char *path, unsigned mode, kp_error *error);

@@ -1,0 +1,133 @@
+// The one in-memory profile that feeds every writer and analysis. Everything in it is numbered
+// from 0 and stored once, so memory grows with distinct stacks, not with samples. Strings are
+// never NULL, and equal strings are equal pointers. They are raw: each writer escapes them.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "formats/recording/totals.h"
+#include "formats/recording/values.h"
+
+#define KP_NO_IMAGE UINT32_MAX
+
+typedef enum { KP_CODE_OWN, KP_CODE_SYSTEM, KP_CODE_KERNEL, KP_CODE_JIT } kp_code_kind;
+
+typedef struct {
+    const char *path;
+    const char *build_id; // Lower-case hexadecimal, or empty.
+    uint32_t is_program;  // A process's main executable.
+    uint32_t unused;
+} kp_image_file;
+
+typedef struct {
+    const char *name; // The frame as shown, stand-ins such as `libfoo.dylib+0x1a2b` included.
+    const char *system_name; // The linker's name, or empty.
+    const char *file;
+    uint32_t start_line;
+    uint32_t is_stand_in; // name is an address, an offset or a marker.
+} kp_function;
+
+typedef struct {
+    uint32_t function, line;
+} kp_line;
+
+typedef struct {
+    // From the image's start, and inside the call for a return address; the recorded address when
+    // there is no image.
+    uint64_t address;
+    uint32_t image; // Or KP_NO_IMAGE.
+    uint16_t code;  // A kp_code_kind.
+    uint16_t line_count;
+    kp_line lines[]; // At least one. Innermost first: all but the last were inlined.
+} kp_location;
+
+enum { KP_CONTEXT_MAIN_THREAD = 1 << 0, KP_CONTEXT_WAITING = 1 << 1 };
+
+// Who was sampled.
+typedef struct {
+    const char *process; // `pid-123` when unknown; empty when the input has no processes.
+    const char *thread;  // Empty when unnamed.
+    const char *command; // The command line, when it was recorded.
+    uint64_t tid;        // 0 when the input has none.
+    int32_t pid;         // -1 when the input has none.
+    uint32_t flags;
+} kp_context;
+
+// Location numbers, leaf first, so kernel frames come before user frames. A stack is never empty:
+// `[no stack]` and `[truncated]` are locations like any other.
+typedef struct {
+    const uint32_t *locations;
+    size_t depth;
+} kp_stack;
+
+typedef struct {
+    uint32_t context, stack;
+    uint32_t slice; // Of the timeline; 0 when there is none.
+} kp_row;
+
+// All zeros is empty.
+typedef struct {
+    kp_value_types types;
+    size_t default_value;      // The one to show unless the user names another.
+    kp_value_type period_type; // Empty name when unknown.
+    int64_t period;
+    uint64_t start_unix_ns, duration_ns; // 0 when unknown.
+    uint64_t slice_ns;   // A row's time is start + slice * slice_ns. 0: there is no timeline.
+    uint64_t covered_ns; // How much of duration_ns was being recorded.
+    kp_loss loss;
+    bool damaged; // An input was cut off or damaged.
+
+    kp_interner strings, images, functions, locations, contexts, stacks, rows;
+    KP_VECTOR(int64_t) columns[KP_MAX_VALUES]; // By type, then row; a column may stop short.
+    kp_buffer scratch;
+} kp_profile;
+
+void kp_profile_deinit(kp_profile *profile);
+
+// Each copies what it is given, takes NULL for an empty string, and returns the thing's number.
+uint32_t kp_profile_add_image(kp_profile *profile, kp_image_file image);
+uint32_t kp_profile_add_function(kp_profile *profile, kp_function function);
+// head.line_count says how many lines there are.
+uint32_t kp_profile_add_location(kp_profile *profile, kp_location head, const kp_line *lines);
+// A location with no image and one line, such as `[no stack]`.
+uint32_t kp_profile_add_marker(kp_profile *profile, const char *name);
+uint32_t kp_profile_add_context(kp_profile *profile, kp_context context);
+uint32_t kp_profile_add_stack(kp_profile *profile, const uint32_t *locations, size_t depth);
+// Adds one value for each of the profile's types to the row. Sums stop at the ends of the range.
+void kp_profile_add(kp_profile *profile, kp_row row, const int64_t *values);
+
+#define KP_PROFILE_TABLE(type, one, table)                                                         \
+    static inline size_t kp_profile_##one##_count(const kp_profile *profile) {                     \
+        return profile->table.keys.count;                                                          \
+    }                                                                                              \
+    static inline const type *kp_profile_##one(const kp_profile *profile, size_t number) {         \
+        return (const void *)profile->table.keys.items[number].data;                               \
+    }
+
+// kp_profile_image(profile, n), kp_profile_image_count(profile), and so on. Tables may hold
+// entries that no row uses, because filters drop rows only.
+KP_PROFILE_TABLE(kp_image_file, image, images)
+KP_PROFILE_TABLE(kp_function, function, functions)
+KP_PROFILE_TABLE(kp_location, location, locations)
+KP_PROFILE_TABLE(kp_context, context, contexts)
+KP_PROFILE_TABLE(kp_row, row, rows)
+
+static inline size_t kp_profile_stack_count(const kp_profile *profile) {
+    return profile->stacks.keys.count;
+}
+
+static inline kp_stack kp_profile_stack(const kp_profile *profile, size_t number) {
+    kp_bytes key = profile->stacks.keys.items[number];
+    return (kp_stack){(const void *)key.data, key.size / sizeof(uint32_t)};
+}
+
+static inline int64_t kp_profile_value(const kp_profile *profile, size_t row, size_t type) {
+    return row < profile->columns[type].count ? profile->columns[type].items[row] : 0;
+}
+
+static inline int64_t kp_saturating_add(int64_t a, int64_t b) {
+    int64_t sum;
+    return !__builtin_add_overflow(a, b, &sum) ? sum : b > 0 ? INT64_MAX : INT64_MIN;
+}
+
+int64_t kp_profile_total(const kp_profile *profile, size_t type);

@@ -1,0 +1,31 @@
+// Writes a recording, strictly forwards. One thread at a time may use a writer and its sink.
+#pragma once
+
+#include "base/log.h"
+#include "base/output.h"
+#include "formats/recording/sink.h"
+#include "formats/recording/tasks.h"
+#include "formats/recording/totals.h"
+
+typedef struct kp_writer kp_writer;
+
+// The output is borrowed. Nothing is written before the sink has had its first facts.
+kp_writer *kp_writer_create(kp_output *output, kp_log *log);
+void kp_writer_destroy(kp_writer *writer);
+
+kp_sink *kp_writer_sink(kp_writer *writer);
+// Lets handler see each event, decoded or stored, after the task table has.
+void kp_writer_watch(kp_writer *writer, kp_event_handler *handler, void *context);
+const kp_tasks *kp_writer_tasks(const kp_writer *writer);
+// Of the current file.
+const kp_totals *kp_writer_totals(const kp_writer *writer);
+
+// Ends the chunk and writes it out. The writer does so itself by size and after a second of event
+// time; a live recorder also calls this at least once a second. Reports the first failure since
+// creation; after one, the sink discards what it is given.
+bool kp_writer_flush(kp_writer *writer, kp_error *error);
+// Closes the file properly. The caller then commits the output.
+bool kp_writer_finish(kp_writer *writer, kp_error *error);
+// After kp_writer_finish, whatever its result: goes on in a new file, which starts with the live
+// tasks. changed gives that file's start times.
+void kp_writer_continue(kp_writer *writer, kp_output *output, const kp_facts *changed);

@@ -1,0 +1,19 @@
+// Another tool's trace file as a source.
+#pragma once
+
+#include "base/input.h"
+#include "base/log.h"
+#include "formats/recording/sink.h"
+
+enum { KP_IMPORT_HEAD_SIZE = 4096 };
+
+typedef struct {
+    const char *description; // As in "a raw kdebug trace".
+    // head is the file's first KP_IMPORT_HEAD_SIZE bytes, or all of a shorter one. Variants that
+    // run will refuse by name count too.
+    bool (*recognizes)(kp_bytes head);
+    // A cut-off file gives what it holds and a warning. Batches should span well under a second.
+    bool (*run)(const kp_input *input, kp_sink *sink, kp_log *log, kp_error *error);
+} kp_importer;
+
+extern const kp_importer kp_kdebug_importer, kp_perf_importer, kp_hwpmc_importer;

@@ -1,0 +1,68 @@
+#include "src/program.h"
+
+#include "src/forward.h"
+#if __has_include("src/record/record_command.h")
+#include "src/record/record_command.h"
+#endif
+#if __has_include("src/import/import_command.h")
+#include "src/import/import_command.h"
+#endif
+#if __has_include("src/stat/stat_command.h")
+#include "src/stat/stat_command.h"
+#endif
+#if __has_include("src/stat/list_command.h")
+#include "src/stat/list_command.h"
+#endif
+#if __has_include("src/doctor/doctor_command.h")
+#include "src/doctor/doctor_command.h"
+#endif
+#if __has_include("src/agent/agent_commands.h")
+#include "src/agent/agent_commands.h"
+#endif
+
+#define FORWARDED(word, text)                                                                      \
+    (&(const kp_command){.name = (word), .summary = (text), .unparsed = true, .run = kp_forward})
+
+static const kp_command *const commands[] = {
+#if __has_include("src/record/record_command.h")
+    &kp_record_command,
+    &kp_flame_command,
+#endif
+#if __has_include("src/import/import_command.h")
+    &kp_import_command,
+#endif
+#if __has_include("src/stat/stat_command.h")
+    &kp_stat_command,
+#endif
+#if __has_include("src/stat/list_command.h")
+    &kp_list_command,
+#endif
+#if __has_include("src/doctor/doctor_command.h")
+    &kp_doctor_command,
+#endif
+#if __has_include("src/agent/agent_commands.h")
+    &kp_agent_run_command,
+    &kp_agent_install_command,
+    &kp_agent_uninstall_command,
+    &kp_agent_status_command,
+    &kp_agent_pause_command,
+    &kp_agent_resume_command,
+#endif
+    FORWARDED("report", "Show the hottest functions, callers, lines or processes"),
+    FORWARDED("diff", "Compare two profiles"),
+    FORWARDED("symbolize", "Write pprof, folded stacks, a flame graph or perf script text"),
+    FORWARDED("pack", "Make a small file to share, with names and no stack memory"),
+    FORWARDED("info", "Summarize a recording"),
+    FORWARDED("dump", "Print a recording's kernel records"),
+    FORWARDED("push", "Send profiles to Pyroscope or Parca"),
+    NULL,
+};
+
+int kp_kprof_run(char **argv, const kp_platform *platform) {
+    static const kp_program program = {
+        .name = "kprof",
+        .summary = "kprof is a sampling profiler. To begin: kprof flame -- ./your-program",
+        .commands = commands,
+    };
+    return kp_program_run(&program, argv, platform);
+}

@@ -1,0 +1,43 @@
+// From INPUT operands to one filtered profile. Every command that reads INPUT puts
+// kp_load_options among its option groups and calls kp_load.
+#pragma once
+
+#include "base/command.h"
+#include "formats/profile/profile.h"
+
+typedef struct {
+    kp_strings symbol_folders;
+    bool no_inline, full_names, tag_frames, strict;
+    unsigned split; // 0, or the place among process|pid|thread|none.
+    const char *value;
+    kp_strings processes, threads, focus, ignore;
+    const char *since, *until;
+} kp_load_settings;
+
+extern const kp_option kp_load_options[];
+
+// One sample that passed the filters. values has one entry for each type that the profile has at
+// this moment.
+typedef struct {
+    uint32_t context, stack, cpu;
+    uint64_t time_ns; // On its recording's clock.
+    const int64_t *values;
+} kp_timed_sample;
+
+typedef struct {
+    const kp_load_settings *settings;
+    kp_strings inputs; // None means profile.kprof, or the agent's store under --since.
+    uint32_t slices; // Above 0: keep a timeline of at most this many slices, if inputs have times.
+    // If set, sees each sample as it is read, and inputs without timestamps are refused. False
+    // stops the reading.
+    bool (*watch)(void *context, const kp_profile *profile, const kp_timed_sample *sample);
+    void *context;
+} kp_load_request;
+
+// Reads, names, filters and merges the inputs into an empty profile, and warns of loss, damage and
+// missing names. --no-inline and --full-names are applied here, and default_value follows --value;
+// --split and --tag-frames are left to the writer. Deinitialize the profile whatever the result.
+bool kp_load(const kp_load_request *request, kp_profile *profile, kp_log *log, kp_error *error);
+
+// The operands before and after `--`, as one list that the invocation owns.
+kp_strings kp_input_operands(kp_invocation *invocation);

@@ -1,0 +1,50 @@
+// A recorded image joined to the files on this machine that describe it: the binary, its dSYM or
+// debug file, its debug map, or a shared cache. A file whose id differs from the recorded one is
+// never used. A damaged file costs its own names, with one warning.
+#pragma once
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "formats/recording/event.h"
+#include "formats/recording/facts.h"
+#include "symbolizer/module/source_frame.h"
+#include "symbolizer/object/object.h"
+
+// Finds files and keeps them open. It owns everything that these calls return.
+typedef struct kp_modules kp_modules;
+typedef struct kp_module kp_module;
+
+// The folders are borrowed.
+kp_modules *kp_modules_create(kp_strings symbol_folders, kp_log *log);
+void kp_modules_destroy(kp_modules *modules);
+
+// Finds the image's files, but parses no debug information yet. contents, if it has data, is the
+// image itself and must outlive modules. Never NULL: a module with no files holds no position.
+kp_module *kp_modules_open(kp_modules *modules, const kp_image *image, kp_arch arch,
+                           kp_bytes contents);
+
+// One program or library: the module's own, or one of those in a shared cache.
+typedef struct kp_binary kp_binary;
+
+typedef struct {
+    kp_binary *binary;
+    const char *path; // The recorded path; in a shared cache, the library's.
+    // Has the code and unwind tables, unless only a dSYM or debug file was found.
+    kp_object *object;
+    uint64_t address; // As linked.
+    uint64_t offset;  // From the binary's start.
+} kp_spot;
+
+// False when no file was found, or the position lies outside the image.
+bool kp_module_locate(kp_module *module, uint64_t position, kp_spot *spot);
+
+// The linked range of the function that holds address, named or not.
+bool kp_binary_function(kp_binary *binary, uint64_t address, uint64_t *start, uint64_t *end);
+// Innermost first. The array holds until the next call; its strings last as long as the modules.
+size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_frame **frames);
+
+// Differs whenever the files found would give other answers, as when a dSYM has appeared. 0 when
+// answers must not be cached.
+uint64_t kp_module_fingerprint(kp_module *module);
+// Why names are missing, as a phrase with its remedy.
+const char *kp_module_explain(kp_module *module);

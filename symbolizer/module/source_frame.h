@@ -1,0 +1,14 @@
+// One function's part in an address: the physical function, or a call that was inlined into it.
+#pragma once
+
+#include <stdint.h>
+
+// Strings are never NULL; unknown is empty or 0.
+typedef struct {
+    // The linker's name, without Mach-O's extra underscore. Empty when DWARF has only a plain name.
+    const char *linkage_name;
+    const char *name; // From DWARF, qualified by its namespaces and classes where DWARF has them.
+    const char *file;
+    uint32_t line;       // Of the address, or of the call that was inlined here.
+    uint32_t start_line; // Where the function begins.
+} kp_source_frame;

@@ -1,0 +1,76 @@
+// Names and unwind rules for the positions in one recording's images. Each (image, position) is
+// worked out once: from the names saved in the recording, its attachments, the user's cache or
+// the files themselves. Saved names give way only to better ones from a file with the same id.
+#pragma once
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "formats/recording/facts.h"
+#include "formats/recording/sink.h"
+#include "symbolizer/module/source_frame.h"
+#include "symbolizer/unwind/rule.h"
+
+// Opened files and the cache, shared by the resolvers of all of a run's inputs.
+typedef struct kp_library kp_library;
+
+// The folders are borrowed.
+kp_library *kp_library_create(kp_strings symbol_folders, kp_log *log);
+// Also brings the user's cache up to date.
+void kp_library_destroy(kp_library *library);
+
+typedef struct kp_resolver kp_resolver;
+
+// Takes the architecture and OS from the facts.
+kp_resolver *kp_resolver_create(kp_library *library, const kp_facts *facts);
+void kp_resolver_destroy(kp_resolver *resolver);
+
+// These come before the first question. Their bytes are borrowed until the resolver is destroyed.
+void kp_resolver_attach(kp_resolver *resolver, const kp_attachment *attachment);
+bool kp_resolver_load_names(kp_resolver *resolver, kp_bytes payload, kp_error *error);
+
+// Copies the image and numbers it from 1; equal images get equal numbers. Opens nothing.
+uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image);
+const kp_image *kp_resolver_image(const kp_resolver *resolver, uint32_t image);
+
+typedef struct {
+    // The image's file or saved names show that it holds this position. This decides for a mapping
+    // that has no size.
+    bool is_inside;
+    const char *path; // Of the image; in a shared cache, of the library.
+    kp_bytes id;      // Likewise.
+    bool is_program;
+    uint64_t offset;          // From that image's start.
+    uint64_t function_offset; // Of the function's start where that is known; else offset.
+    // Innermost first; none when there is no name. Names are as the linker or DWARF has them.
+    const kp_source_frame *frames;
+    size_t frame_count;
+} kp_place;
+
+// The caller has already moved a return address back by one. The answer is never NULL, and lasts
+// as long as the resolver.
+const kp_place *kp_resolver_place(kp_resolver *resolver, uint32_t image, uint64_t position);
+// NULL when the image says nothing about that position.
+const kp_unwind_rule *kp_resolver_rule(kp_resolver *resolver, uint32_t image, uint64_t position);
+
+// The frame's name as shown: demangled, and unless full is set, without parameters, return type
+// or hash. Lasts as long as the library.
+const char *kp_library_display_name(kp_library *library, const kp_source_frame *frame, bool full);
+
+// Why an image's frames lack names, as a phrase with its remedy: not found, wrong UUID, stale
+// object, stripped. Lasts as long as the resolver.
+const char *kp_resolver_explain(kp_resolver *resolver, uint32_t image);
+
+// Collects answers into payloads for kp_resolver_load_names. They depend on no other payload, so
+// that a damaged one costs only its own names.
+typedef void kp_payload_handler(void *context, kp_bytes payload);
+// Every answer given so far, rules included; each payload is a few megabytes at most.
+void kp_resolver_save_all(kp_resolver *resolver, kp_payload_handler *handler, void *context);
+
+typedef struct {
+    uint64_t position;
+    uint32_t image, unused;
+} kp_position;
+
+// Only the places of these positions, and no rules: for a packed file.
+void kp_resolver_save_places(kp_resolver *resolver, const kp_position *positions, size_t count,
+                             kp_payload_handler *handler, void *context);
