@@ -30,17 +30,18 @@ uint32_t kp_profile_add_function(kp_profile *profile, kp_function function) {
     return kp_intern(&profile->functions, &function, sizeof function);
 }
 
-uint32_t kp_profile_add_location(kp_profile *profile, kp_location head, const kp_line *lines) {
+uint32_t kp_profile_add_location(kp_profile *profile, const kp_location *head,
+                                 const kp_line *lines) {
     profile->scratch.size = 0;
-    kp_buffer_put(&profile->scratch, &head, sizeof head);
-    kp_buffer_put(&profile->scratch, lines, head.line_count * sizeof *lines);
+    kp_buffer_put(&profile->scratch, head, sizeof *head);
+    kp_buffer_put(&profile->scratch, lines, head->line_count * sizeof *lines);
     return kp_intern(&profile->locations, profile->scratch.data, profile->scratch.size);
 }
 
 uint32_t kp_profile_add_marker(kp_profile *profile, const char *name) {
     kp_function function = {.name = name, .is_stand_in = true};
     kp_line line = {.function = kp_profile_add_function(profile, function)};
-    return kp_profile_add_location(profile, (kp_location){.image = KP_NO_IMAGE, .line_count = 1},
+    return kp_profile_add_location(profile, &(kp_location){.image = KP_NO_IMAGE, .line_count = 1},
                                    &line);
 }
 

@@ -87,8 +87,9 @@ void kp_profile_deinit(kp_profile *profile);
 // Each copies what it is given, takes NULL for an empty string, and returns the thing's number.
 uint32_t kp_profile_add_image(kp_profile *profile, kp_image_file image);
 uint32_t kp_profile_add_function(kp_profile *profile, kp_function function);
-// head.line_count says how many lines there are.
-uint32_t kp_profile_add_location(kp_profile *profile, kp_location head, const kp_line *lines);
+// head->line_count says how many lines there are.
+uint32_t kp_profile_add_location(kp_profile *profile, const kp_location *head,
+                                 const kp_line *lines);
 // A location with no image and one line, such as `[no stack]`.
 uint32_t kp_profile_add_marker(kp_profile *profile, const char *name);
 uint32_t kp_profile_add_context(kp_profile *profile, kp_context context);
