@@ -27,6 +27,8 @@ void kp_catalog_add(kp_catalog *catalog, kp_catalog_entry entry);
 
 // Ignores case, and treats space, `-`, `_` and `.` alike.
 bool kp_event_names_match(const char *a, const char *b);
+// Whether part occurs in text, by the same rules.
+bool kp_event_text_holds(const char *text, const char *part);
 // By name or alias. A portable hardware alias that this machine lacks is KP_UNSUPPORTED, with the
 // reason; any other unknown name is KP_USAGE, with the nearest matches.
 const kp_catalog_entry *kp_catalog_find(const kp_catalog *catalog, const char *name,
