@@ -1,0 +1,49 @@
+// Every way in which src/darwin reaches macOS. native.c fills the table with the real calls, and
+// tests fill it with a model kernel. Each entry behaves as the call it is named after, errno
+// included, with the context added in front.
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdint.h>
+
+typedef struct {
+    uint64_t address, size; // As mapped in the calling process.
+    uint8_t uuid[16];
+    char path[1024];
+} kp_darwin_shared_cache;
+
+typedef struct {
+    void *context;
+
+    // 0, or -1 with errno.
+    int (*sysctl)(void *context, int *name, unsigned name_count, void *old, size_t *old_size,
+                  void *replacement, size_t replacement_size);
+    int (*sysctlbyname)(void *context, const char *name, void *old, size_t *old_size,
+                        void *replacement, size_t replacement_size);
+
+    // As in libproc: the bytes written, or 0 with errno. proc_pid_rusage gives 0 or -1.
+    int (*proc_pidinfo)(void *context, int pid, int flavor, uint64_t argument, void *buffer,
+                        int size);
+    int (*proc_listpids)(void *context, uint32_t type, uint32_t argument, void *buffer, int size);
+    int (*proc_pid_rusage)(void *context, int pid, int flavor, void *buffer);
+    int (*getpid)(void *context);
+    uint32_t (*geteuid)(void *context);
+
+    // Whether tracing is really on and would log this id, which no sysctl tells after an overflow.
+    bool (*kdebug_is_enabled)(void *context, uint32_t debugid);
+
+    uint64_t (*mach_absolute_time)(void *context);
+    void (*mach_timebase_info)(void *context, uint32_t *numerator, uint32_t *denominator);
+    void (*sleep_ns)(void *context, uint64_t nanoseconds);
+
+    // NULL on failure.
+    void *(*dlopen)(void *context, const char *path);
+    void *(*dlsym)(void *context, void *library, const char *name);
+    void (*dlclose)(void *context, void *library);
+
+    // What dyld says of the caller's own cache. False if it has none.
+    bool (*shared_cache)(void *context, kp_darwin_shared_cache *cache);
+    // Takes a stackshot of one process and appends its kcdata. 0, or an errno.
+    int (*stackshot)(void *context, int pid, uint64_t flags, kp_buffer *kcdata);
+} kp_darwin_calls;
