@@ -1,0 +1,127 @@
+#include "formats/profile/frames.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+_Static_assert(sizeof(kp_frame) == 24, "a frame is its own key, so it must have no padding");
+
+void kp_put_thread_name(kp_buffer *out, const kp_context *context) {
+    if (*context->thread)
+        kp_buffer_print(out, context->thread);
+    else if (context->flags & KP_CONTEXT_MAIN_THREAD)
+        kp_buffer_print(out, "main-thread");
+    else if (context->tid)
+        kp_buffer_printf(out, "tid-%" PRIu64, context->tid);
+}
+
+static uint32_t add_frame(kp_frames *frames, kp_frame frame, const char *name) {
+    frame.name = kp_intern(&frames->names, name, strlen(name));
+    return kp_intern(&frames->frames, &frame, sizeof frame);
+}
+
+static uint32_t add_plain_frame(kp_frames *frames, kp_frame_kind kind, const char *name) {
+    return add_frame(frames, (kp_frame){.file = "", .image = KP_NO_IMAGE, .kind = (uint16_t)kind},
+                     name);
+}
+
+static void end_run(kp_frame_runs *runs) {
+    kp_vector_push(&runs->starts, (uint32_t)runs->numbers.count);
+}
+
+static void add_root(kp_frames *frames, kp_buffer *name) {
+    if (name->size) {
+        uint32_t frame = add_plain_frame(frames, KP_FRAME_ROOT, kp_buffer_text(name));
+        kp_vector_push(&frames->of_context.numbers, frame);
+    }
+    name->size = 0;
+}
+
+static void add_context(kp_frames *frames, const kp_context *context, kp_split split,
+                        kp_buffer *name) {
+    name->size = 0;
+    if (split != KP_SPLIT_NONE)
+        kp_buffer_print(name, context->process);
+    if (split == KP_SPLIT_PID && context->pid >= 0 && !kp_starts_with(context->process, "pid-"))
+        kp_buffer_printf(name, name->size ? " (%d)" : "pid-%d", context->pid);
+    add_root(frames, name);
+    if (split == KP_SPLIT_THREAD)
+        kp_put_thread_name(name, context);
+    add_root(frames, name);
+    end_run(&frames->of_context);
+}
+
+// One tag at most, as flame graph tools strip only one. Folded input may carry its own.
+static void put_tag(kp_buffer *name, const kp_frame *frame) {
+    const char *tag = frame->kind == KP_FRAME_KERNEL ? "_[k]"
+                      : frame->is_inlined            ? "_[i]"
+                      : frame->kind == KP_FRAME_JIT  ? "_[j]"
+                                                     : "";
+    if (!kp_ends_with(kp_buffer_text(name), tag))
+        kp_buffer_print(name, tag);
+}
+
+static void add_location(kp_frames *frames, const kp_location *location, bool tagged,
+                         kp_buffer *name) {
+    for (size_t i = location->line_count; i--;) {
+        const kp_function *function =
+            kp_profile_function(frames->profile, location->lines[i].function);
+        bool is_waiting = strcmp(function->name, KP_WAITING_FRAME) == 0;
+        kp_frame frame = {.file = function->file,
+                          .line = location->lines[i].line,
+                          .image = location->image,
+                          .kind = is_waiting ? KP_FRAME_WAITING : location->code,
+                          .is_inlined = i + 1 < location->line_count,
+                          .is_stand_in = function->is_stand_in != 0};
+        name->size = 0;
+        kp_buffer_print(name, *function->name ? function->name : "[unnamed]");
+        if (tagged)
+            put_tag(name, &frame);
+        uint32_t number = add_frame(frames, frame, kp_buffer_text(name));
+        kp_vector_push(&frames->of_location.numbers, number);
+    }
+    end_run(&frames->of_location);
+}
+
+void kp_frames_init(kp_frames *frames, const kp_profile *profile, const kp_view *view) {
+    *frames = (kp_frames){.profile = profile};
+    kp_buffer name = {0};
+    end_run(&frames->of_context);
+    for (size_t i = 0; i < kp_profile_context_count(profile); i++)
+        add_context(frames, kp_profile_context(profile, i), view->split, &name);
+    end_run(&frames->of_location);
+    for (size_t i = 0; i < kp_profile_location_count(profile); i++)
+        add_location(frames, kp_profile_location(profile, i), view->tag_frames, &name);
+    frames->waiting = add_plain_frame(frames, KP_FRAME_WAITING, KP_WAITING_FRAME);
+    kp_buffer_deinit(&name);
+}
+
+void kp_frames_deinit(kp_frames *frames) {
+    kp_interner_deinit(&frames->names);
+    kp_interner_deinit(&frames->frames);
+    kp_vector_deinit(&frames->of_location.starts);
+    kp_vector_deinit(&frames->of_location.numbers);
+    kp_vector_deinit(&frames->of_context.starts);
+    kp_vector_deinit(&frames->of_context.numbers);
+    kp_vector_deinit(&frames->stack);
+}
+
+static inline size_t append_run(kp_u32s *stack, size_t depth, const kp_frame_runs *runs,
+                                size_t run) {
+    uint32_t at = runs->starts.items[run], end = runs->starts.items[run + 1];
+    kp_vector_reserve(stack, depth + (end - at) + 1); // One more, for the waiting frame.
+    while (at < end)
+        stack->items[depth++] = runs->numbers.items[at++];
+    return depth;
+}
+
+kp_shown_stack kp_frames_of_row(kp_frames *frames, size_t row) {
+    const kp_row *key = kp_profile_row(frames->profile, row);
+    kp_stack stack = kp_profile_stack(frames->profile, key->stack);
+    size_t roots = append_run(&frames->stack, 0, &frames->of_context, key->context), depth = roots;
+    for (size_t i = stack.depth; i--;)
+        depth = append_run(&frames->stack, depth, &frames->of_location, stack.locations[i]);
+    if (kp_profile_context(frames->profile, key->context)->flags & KP_CONTEXT_WAITING)
+        frames->stack.items[depth++] = frames->waiting;
+    return (kp_shown_stack){frames->stack.items, depth, roots};
+}

@@ -1,0 +1,72 @@
+// Turns a profile's rows into the frames that a view shows: root frames by the split, then every
+// call with inlined ones spelled out, then `[waiting]` if the thread was not running.
+#pragma once
+
+#include "formats/profile/view.h"
+
+#define KP_WAITING_FRAME "[waiting]"
+
+// The first four are the kp_code_kinds.
+typedef enum {
+    KP_FRAME_OWN = KP_CODE_OWN,
+    KP_FRAME_SYSTEM = KP_CODE_SYSTEM,
+    KP_FRAME_KERNEL = KP_CODE_KERNEL,
+    KP_FRAME_JIT = KP_CODE_JIT,
+    KP_FRAME_ROOT, // A process or thread.
+    KP_FRAME_WAITING,
+} kp_frame_kind;
+
+typedef struct {
+    const char *file; // Or empty.
+    uint32_t name;    // Views tell functions apart by this number alone.
+    uint32_t line;    // Or 0.
+    uint32_t image;   // Or KP_NO_IMAGE.
+    uint16_t kind;    // A kp_frame_kind.
+    uint8_t is_inlined, is_stand_in;
+} kp_frame;
+
+// Frame numbers, root first.
+typedef struct {
+    const uint32_t *frames;
+    size_t depth;
+    size_t roots; // How many of them are a process or thread.
+} kp_shown_stack;
+
+// Runs of frame numbers: run n is numbers[starts[n]] up to numbers[starts[n + 1]].
+typedef struct {
+    kp_u32s starts, numbers;
+} kp_frame_runs;
+
+typedef struct {
+    const kp_profile *profile;
+    kp_interner names, frames;
+    kp_frame_runs of_location, of_context;
+    uint32_t waiting;
+    kp_u32s stack;
+} kp_frames;
+
+// The profile must not change while the frames are in use.
+void kp_frames_init(kp_frames *frames, const kp_profile *profile, const kp_view *view);
+void kp_frames_deinit(kp_frames *frames);
+// The result is valid until the next call.
+kp_shown_stack kp_frames_of_row(kp_frames *frames, size_t row);
+
+static inline size_t kp_frame_count(const kp_frames *frames) {
+    return frames->frames.keys.count;
+}
+
+static inline const kp_frame *kp_frame_at(const kp_frames *frames, size_t number) {
+    return (const void *)frames->frames.keys.items[number].data;
+}
+
+static inline size_t kp_frame_name_count(const kp_frames *frames) {
+    return frames->names.keys.count;
+}
+
+// With its tags, never empty, and not escaped.
+static inline const char *kp_frame_name(const kp_frames *frames, size_t name) {
+    return (const char *)frames->names.keys.items[name].data;
+}
+
+// The thread's name, or a stand-in for it; empty when the input has no threads.
+void kp_put_thread_name(kp_buffer *out, const kp_context *context);

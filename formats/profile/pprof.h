@@ -1,0 +1,19 @@
+// Google's pprof format. Processes and threads are labels, so a view's split and tags play no part.
+#pragma once
+
+#include "base/output.h"
+#include "formats/profile/view.h"
+
+// Marks the negated rows of a differential profile, which pprof knows by the label `pprof::base`.
+enum { KP_CONTEXT_BASELINE = 1 << 15 };
+
+// All zeros is the whole profile with every label.
+typedef struct {
+    const uint32_t *rows; // If set, only these row_count rows, and only the tables that they use.
+    size_t row_count;
+    bool without_ids; // Leave out the labels pid, tid, main_thread and command.
+} kp_pprof_options;
+
+// Writes a gzipped profile and returns its size before compression. options may be NULL.
+uint64_t kp_pprof_write(const kp_profile *profile, const kp_view *view,
+                        const kp_pprof_options *options, kp_output *output);
