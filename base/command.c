@@ -85,6 +85,22 @@ static int parse_and_run(const kp_command *command, char **words, kp_invocation 
     return status;
 }
 
+kp_strings kp_input_operands(kp_invocation *invocation) {
+    kp_arguments *arguments = &invocation->arguments;
+    for (; arguments->rest && *arguments->rest; arguments->rest++)
+        kp_vector_push(&arguments->operands, *arguments->rest);
+    return arguments->operands;
+}
+
+bool kp_single_operand(kp_invocation *invocation, const char *what, const char *fallback,
+                       const char **operand, kp_error *error) {
+    kp_strings operands = kp_input_operands(invocation);
+    *operand = operands.count ? operands.items[0] : fallback;
+    return (*operand && operands.count <= 1) ||
+           kp_fail(error, KP_USAGE, "%s takes one %s; see 'kprof %s --help'", invocation->words[0],
+                   what, invocation->words[0]);
+}
+
 static bool asks_for_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 }

@@ -32,5 +32,11 @@ typedef struct {
     const kp_command *const *commands; // Ends with NULL.
 } kp_program;
 
+// The operands before and after `--`, as one list that the invocation owns.
+kp_strings kp_input_operands(kp_invocation *invocation);
+// For a command with one operand, called what in its help. With no fallback, one is required.
+bool kp_single_operand(kp_invocation *invocation, const char *what, const char *fallback,
+                       const char **operand, kp_error *error);
+
 // Returns the exit status.
 int kp_program_run(const kp_program *program, char **argv, const void *context);

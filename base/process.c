@@ -84,6 +84,12 @@ bool kp_become_user(uid_t user, gid_t group, kp_error *error) {
     return true;
 }
 
+bool kp_drop_to_sudo_caller(kp_error *error) {
+    uid_t user;
+    gid_t group;
+    return !kp_sudo_caller(&user, &group) || kp_become_user(user, group, error);
+}
+
 int kp_shell_status(int wait_status) {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

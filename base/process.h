@@ -15,6 +15,8 @@ bool kp_sudo_caller(uid_t *user, gid_t *group);
 // Gives up root for good, takes the user's groups, and sets HOME, USER and LOGNAME. Call it before
 // starting threads.
 bool kp_become_user(uid_t user, gid_t group, kp_error *error);
+// Becomes sudo's caller, if there is one.
+bool kp_drop_to_sudo_caller(kp_error *error);
 
 // A wait status as a shell reports it: the exit status, or 128 plus the signal.
 int kp_shell_status(int wait_status);

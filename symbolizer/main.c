@@ -59,13 +59,6 @@ static const kp_command *const commands[] = {
     NULL,
 };
 
-// Binaries and debug files are other people's bytes, so they are never parsed on sudo's authority.
-static bool drop_privilege(kp_error *error) {
-    uid_t user;
-    gid_t group;
-    return !kp_sudo_caller(&user, &group) || kp_become_user(user, group, error);
-}
-
 int main(int argc, char **argv) {
     (void)argc;
     static const kp_program program = {
@@ -74,7 +67,8 @@ int main(int argc, char **argv) {
         .commands = commands,
     };
     kp_error error;
-    if (!drop_privilege(&error)) {
+    // Binaries and debug files are other people's bytes: they are not parsed on sudo's authority.
+    if (!kp_drop_to_sudo_caller(&error)) {
         kp_log log;
         kp_log_init(&log, stderr);
         return kp_log_error(&log, &error);

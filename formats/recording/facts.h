@@ -6,6 +6,8 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 
+#define KP_DEFAULT_RECORDING "profile.kprof"
+
 #define KP_FACT_SOURCE "source"         // "kdebug", "perf" or "hwpmc". Required.
 #define KP_FACT_ARCH "arch"             // See kp_arch_name.
 #define KP_FACT_OS "os"                 // "macos", "linux" or "freebsd".
@@ -19,11 +21,15 @@
 #define KP_FACT_EVENT_PERIOD "event_period"
 #define KP_FACT_WALL "wall"             // 1 when waits are recorded.
 #define KP_FACT_STACK_SIZE "stack_size" // Above 0 when samples may hold stack memory.
+#define KP_FACT_PACKED "packed"         // 1 when the file holds placed samples, not records.
+// 1 when the file was imported or packed from one that was cut off or damaged.
+#define KP_FACT_DAMAGED_INPUT "damaged_input"
 // The first and last moment covered, on the clock of the events, and the first as Unix time.
 // Readers fall back on the times of the first and last event.
 #define KP_FACT_START_NS "start_ns"
 #define KP_FACT_END_NS "end_ns"
 #define KP_FACT_START_UNIX_NS "start_unix_ns"
+#define KP_FACT_FIRST_EVENT_NS "first_event_ns" // Set by the writer.
 
 typedef struct {
     char *key;

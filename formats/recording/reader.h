@@ -5,29 +5,19 @@
 
 #include "base/input.h"
 #include "base/log.h"
-#include "formats/recording/sink.h"
+#include "formats/recording/packed.h"
+#include "formats/recording/recording.h"
 #include "formats/recording/tasks.h"
 #include "formats/recording/totals.h"
 
 typedef struct kp_reader kp_reader;
 
-// True if a file that starts with these bytes is a recording, of any version.
+// True if a file that starts with these bytes (64 are enough) is a recording, of any version.
 bool kp_is_recording(kp_bytes head);
 
 // The input is borrowed.
 kp_reader *kp_reader_create(const kp_input *input, kp_log *log, kp_error *error);
 void kp_reader_destroy(kp_reader *reader);
-
-typedef struct {
-    unsigned format_version;
-    kp_facts facts;
-    KP_VECTOR(kp_attachment) attachments;
-    KP_VECTOR(kp_bytes) names; // The payloads of the names chunks, in order.
-    bool is_packed;            // Holds decoded samples in place of the kernel's records.
-    bool is_closed;            // Has its end chunk.
-    uint64_t start_ns, end_ns; // On the clock of the events.
-    uint64_t damaged_bytes;    // What could not be used; final once the file has been read.
-} kp_recording;
 
 const kp_recording *kp_reader_recording(const kp_reader *reader);
 // These three are current while events are being handled.
@@ -35,13 +25,12 @@ const kp_tasks *kp_reader_tasks(const kp_reader *reader);
 const kp_value_types *kp_reader_values(const kp_reader *reader);
 const kp_totals *kp_reader_totals(const kp_reader *reader);
 
-// Any handler may be NULL. Without one for events, nothing is decoded.
+// Any handler may be NULL. Without one for events, records are not decoded or counted.
 typedef struct {
     kp_event_handler *event;        // Every event, after the task table has seen it.
     kp_event_handler *stored_event; // Only those that were stored beside the records.
     void (*records)(void *context, kp_bytes records);
-    // A packed file's chunks. restarted: the chunk's dictionaries start afresh. False is damage.
-    bool (*packed)(void *context, kp_bytes payload, bool restarted);
+    kp_packed_handler *packed; // A packed file's samples.
     void *context;
     const bool *stop; // Reading ends early once this is true. May be NULL.
 } kp_handlers;

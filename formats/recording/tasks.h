@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     kp_map processes, threads;
     uint64_t last_version, next_sweep_ns;
+    size_t mapping_count;
 } kp_tasks;
 
 void kp_tasks_deinit(kp_tasks *tasks);

@@ -38,6 +38,3 @@ typedef struct {
 // missing names. --no-inline and --full-names are applied here, and default_value follows --value;
 // --split and --tag-frames are left to the writer. Deinitialize the profile whatever the result.
 bool kp_load(const kp_load_request *request, kp_profile *profile, kp_log *log, kp_error *error);
-
-// The operands before and after `--`, as one list that the invocation owns.
-kp_strings kp_input_operands(kp_invocation *invocation);

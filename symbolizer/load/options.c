@@ -26,10 +26,3 @@ const kp_option kp_load_options[] = {
     {"until", 0, KP_OPTION_TEXT, FIELD(until), "WHEN", "Keep samples before, likewise"},
     {0},
 };
-
-kp_strings kp_input_operands(kp_invocation *invocation) {
-    kp_arguments *arguments = &invocation->arguments;
-    for (; arguments->rest && *arguments->rest; arguments->rest++)
-        kp_vector_push(&arguments->operands, *arguments->rest);
-    return arguments->operands;
-}

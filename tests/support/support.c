@@ -98,8 +98,7 @@ kp_bytes kp_test_read(const char *path) {
     return kp_buffer_bytes(&contents);
 }
 
-const char *kp_test_write(const char *name, kp_bytes contents) {
-    const char *path = kp_test_path(name);
+static const char *write_file(const char *path, kp_bytes contents) {
     const char *folder = kp_test_format("%.*s", (int)(kp_base_name(path) - path), path);
     kp_error error;
     kp_output output;
@@ -109,6 +108,18 @@ const char *kp_test_write(const char *name, kp_bytes contents) {
     kp_assert_ok(kp_output_commit(&output, &error));
     kp_output_deinit(&output);
     return path;
+}
+
+const char *kp_test_write(const char *name, kp_bytes contents) {
+    return write_file(kp_test_path(name), contents);
+}
+
+void kp_test_seed(const char *target, kp_bytes input) {
+    const char *folder = getenv("KPROF_FUZZ_SEEDS");
+    if (folder)
+        write_file(kp_test_format("%s/%s/%016llx", folder, target,
+                                  (unsigned long long)kp_hash_bytes(input)),
+                   input);
 }
 
 const char *kp_test_shell(const char *format, ...) {

@@ -36,5 +36,8 @@ const char *kp_test_shell(const char *format, ...) KP_PRINTF(1);
 kp_log *kp_test_log(void);
 const char *kp_test_logged(void);
 
+// Keeps a valid input as a seed for the fuzz target of this name, if KPROF_FUZZ_SEEDS is set.
+void kp_test_seed(const char *target, kp_bytes input);
+
 // A seeded generator for property tests.
 uint64_t kp_test_random(uint64_t *state);

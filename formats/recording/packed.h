@@ -1,0 +1,120 @@
+// Packed files: samples whose stacks are already unwound and placed in their images, so they need
+// no records, mappings or stack memory. Their names lie in names chunks, as in any recording.
+#pragma once
+
+#include "formats/recording/chunk.h"
+#include "formats/recording/facts.h"
+#include "formats/recording/totals.h"
+
+enum {
+    KP_FRAME_KERNEL = 1 << 0,
+    KP_FRAME_RETURN = 1 << 1,    // position has been moved back by one.
+    KP_FRAME_TRUNCATED = 1 << 2, // No frame: the stack was cut off here.
+};
+
+typedef struct {
+    uint64_t position; // With no image, the address as recorded.
+    uint32_t image;    // From 1; 0 is none.
+    uint32_t flags;
+} kp_frame;
+
+enum { KP_OWNER_MAIN_THREAD = 1 << 0, KP_OWNER_WAITING = 1 << 1 };
+
+// Whose sample it is. Unknown text is empty.
+typedef struct {
+    const char *process, *thread, *command;
+    uint64_t tid;
+    int32_t pid;
+    uint32_t flags;
+} kp_owner;
+
+typedef struct {
+    uint32_t caller, frame, depth;
+} kp_stack_node;
+
+// Each dictionary is numbered from 0 (images from 1) and only grows, until a restart empties it.
+typedef struct {
+    uint64_t stretch;           // Changes at each restart.
+    KP_VECTOR(kp_image) images; // Image n is items[n - 1].
+    KP_VECTOR(kp_frame) frames;
+    KP_VECTOR(kp_owner) owners;
+    // Stacks form a tree of nodes. Node 0 is the empty stack; node n is items[n - 1].
+    KP_VECTOR(kp_stack_node) nodes;
+} kp_packed_tables;
+
+typedef struct {
+    uint64_t time_ns;
+    uint32_t owner, node, cpu;
+    const int64_t *values; // One for each value type that exists at this moment.
+} kp_packed_sample;
+
+typedef void kp_packed_handler(void *context, const kp_packed_tables *tables,
+                               const kp_packed_sample *sample);
+
+enum { KP_MAX_PACKED_DEPTH = 2 * KP_MAX_STACK_DEPTH + 2 };
+
+typedef struct kp_packer kp_packer;
+
+// The chunk writer is borrowed; the facts are copied.
+kp_packer *kp_packer_create(kp_chunk_writer *chunks, const kp_facts *facts);
+void kp_packer_destroy(kp_packer *packer);
+
+// Tells what an image number of the caller's own stands for.
+typedef const kp_image *kp_image_finder(void *context, uint32_t image);
+
+typedef struct {
+    uint64_t time_ns;
+    uint32_t cpu;
+    const kp_owner *owner;
+    const kp_frame *frames; // Leaf first; KP_MAX_PACKED_DEPTH at most.
+    size_t depth;
+    const kp_value_types *types; // May grow between calls, but not change.
+    const int64_t *values;
+    kp_image_finder *find_image;
+    void *context;
+} kp_placed_sample;
+
+void kp_packer_add(kp_packer *packer, const kp_placed_sample *sample);
+// Writes the last samples and the end chunk, with more facts and the loss that the inputs had.
+void kp_packer_finish(kp_packer *packer, const kp_facts *more, const kp_loss *loss);
+
+// All zeros is empty.
+typedef struct {
+    kp_packed_tables tables;
+    struct kp_unpacker_memory *memory;
+} kp_unpacker;
+
+void kp_unpacker_deinit(kp_unpacker *unpacker);
+void kp_unpacker_restart(kp_unpacker *unpacker);
+// Reads a samples chunk, adding to types and totals. handler may be NULL. False is damage.
+bool kp_unpacker_read(kp_unpacker *unpacker, kp_bytes payload, kp_value_types *types,
+                      kp_totals *totals, kp_packed_handler *handler, void *context);
+kp_loss kp_packed_loss(const kp_facts *facts);
+
+// Times are stored as the change in each owner's step, since a timer's steps are all alike.
+typedef struct {
+    uint64_t time_ns, step_ns;
+} kp_owner_clock;
+
+// The columns of a samples chunk. One column for each value type follows them.
+enum {
+    KP_PACKED_TYPES,
+    KP_PACKED_IMAGES,
+    KP_PACKED_OWNERS,
+    KP_PACKED_FRAMES,
+    KP_PACKED_NODE_RUNS,
+    KP_PACKED_NODE_FRAMES,
+    KP_PACKED_SAMPLE_OWNERS,
+    KP_PACKED_SAMPLE_NODES,
+    KP_PACKED_SAMPLE_TIMES,
+    KP_PACKED_SAMPLE_CPUS,
+    KP_PACKED_VALUES,
+    KP_PACKED_COLUMN_COUNT = KP_PACKED_VALUES + KP_MAX_VALUES,
+};
+
+#define KP_FACT_LOSS_EVENTS "loss.events"
+#define KP_FACT_LOSS_RECORDS "loss.records"
+#define KP_FACT_LOSS_UNCOUNTED "loss.uncounted"
+#define KP_FACT_LOSS_CAUSES "loss.causes"
+// How much of the time between start and end was being recorded, if not all.
+#define KP_FACT_COVERED_NS "covered_ns"

@@ -1,0 +1,58 @@
+#include "formats/recording/stream.h"
+
+void kp_stream_deinit(kp_stream *stream) {
+    if (stream->decoder)
+        stream->format->decoder_destroy(stream->decoder);
+    kp_tasks_deinit(&stream->tasks);
+    *stream = (kp_stream){0};
+}
+
+const kp_record_format *kp_stream_format(const kp_facts *facts, kp_error *error) {
+    const char *name = kp_facts_text(facts, KP_FACT_SOURCE);
+    const kp_record_format *format = kp_record_format_find(name);
+    if (!format)
+        kp_error_set(error, KP_UNSUPPORTED, "the source '%s' is unknown here; upgrade kprof",
+                     name ? name : "");
+    return format;
+}
+
+static void pass_on(void *context, const kp_event *event) {
+    kp_stream *stream = context;
+    kp_tasks_apply(&stream->tasks, event);
+    kp_totals_add(&stream->totals, event);
+    if (stream->handler)
+        stream->handler(stream->context, event);
+}
+
+bool kp_stream_start(kp_stream *stream, const kp_facts *facts, kp_log *log, kp_error *error) {
+    stream->format = kp_stream_format(facts, error);
+    if (!stream->format)
+        return false;
+    kp_value_types_add(&stream->values, KP_VALUE_SAMPLES, KP_UNIT_COUNT);
+    stream->decoding = (kp_decoding){facts, &stream->tasks, &stream->values, log, pass_on, stream};
+    stream->decoder = stream->format->decoder_create(&stream->decoding, error);
+    return stream->decoder != NULL;
+}
+
+void kp_stream_stop(kp_stream *stream, uint64_t end_ns) {
+    if (!stream->decoder)
+        return;
+    stream->format->finish(stream->decoder, end_ns);
+    stream->format->decoder_destroy(stream->decoder);
+    stream->decoder = NULL;
+}
+
+static void show_decoder(kp_stream *stream, const kp_event *event) {
+    if (stream->decoder && stream->format->observe)
+        stream->format->observe(stream->decoder, event);
+}
+
+void kp_stream_add(kp_stream *stream, const kp_event *event) {
+    show_decoder(stream, event);
+    pass_on(stream, event);
+}
+
+void kp_stream_restore(kp_stream *stream, const kp_event *event) {
+    show_decoder(stream, event);
+    kp_tasks_apply(&stream->tasks, event);
+}

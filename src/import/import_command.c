@@ -1,0 +1,100 @@
+#include "src/import/import_command.h"
+
+#include "base/process.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "formats/recording/reader.h"
+#include "formats/recording/writer.h"
+#include "src/import/importer.h"
+
+typedef struct {
+    const char *output;
+} import_settings;
+
+static const kp_importer *find_importer(const kp_input *input, kp_error *error) {
+    static const kp_importer *const importers[] = {
+#if __has_include("src/import/kdebug_import.c")
+        &kp_kdebug_importer,
+#endif
+#if __has_include("src/import/perf_import.c")
+        &kp_perf_importer,
+#endif
+#if __has_include("src/import/hwpmc_import.c")
+        &kp_hwpmc_importer,
+#endif
+        NULL,
+    };
+    uint8_t bytes[KP_IMPORT_HEAD_SIZE];
+    kp_bytes head = kp_bytes_of(bytes, KP_MIN(input->size, sizeof bytes));
+    if (!kp_input_read(input, 0, bytes, head.size, error))
+        return NULL;
+    for (const kp_importer *const *importer = importers; *importer; importer++)
+        if ((*importer)->recognizes(head))
+            return *importer;
+    if (kp_is_recording(head))
+        kp_error_set(error, KP_UNSUPPORTED,
+                     "%s is a recording already; give it to 'kprof report' or 'kprof flame'",
+                     input->name);
+    else
+        kp_error_set(error, KP_UNSUPPORTED,
+                     "%s is %s; import takes a raw kdebug trace, a perf.data file or an hwpmc log",
+                     input->name, head.size ? "in no format that kprof knows" : "empty");
+    return NULL;
+}
+
+static void summarize(const kp_totals *totals, const kp_output *output, kp_log *log) {
+    if (totals->loss.events) {
+        kp_buffer loss = {0};
+        kp_loss_describe(&totals->loss, &loss);
+        kp_warn(log, "the trace has %s", kp_buffer_text(&loss));
+        kp_buffer_deinit(&loss);
+    }
+    kp_note(log, "wrote %s sample%s to %s (%s)", kp_show_count(totals->samples).text,
+            kp_plural(totals->samples), output->name, kp_show_size(output->written).text);
+}
+
+static bool convert(const kp_input *input, const char *path, kp_log *log, kp_error *error) {
+    const kp_importer *importer = find_importer(input, error);
+    if (!importer)
+        return false;
+    kp_detail(log, "%s is %s", input->name, importer->description);
+    kp_output output;
+    kp_writer *writer = kp_writer_create(&output, log);
+    bool ok = kp_output_open(&output, path, KP_OUTPUT_BINARY | KP_OUTPUT_PRIVATE, error) &&
+              importer->run(input, kp_writer_sink(writer), log, error) &&
+              kp_writer_finish(writer, error) && kp_output_commit(&output, error);
+    if (ok)
+        summarize(kp_writer_totals(writer), &output, log);
+    kp_writer_destroy(writer);
+    kp_output_deinit(&output);
+    return ok;
+}
+
+static int run(kp_invocation *invocation) {
+    const import_settings *settings = invocation->settings;
+    const char *path;
+    kp_input input;
+    kp_error error;
+    if (!kp_single_operand(invocation, "TRACE", NULL, &path, &error) ||
+        !kp_drop_to_sudo_caller(&error) || !kp_input_open(&input, path, &error))
+        return kp_log_error(invocation->log, &error);
+    bool ok = convert(&input, settings->output ? settings->output : KP_DEFAULT_RECORDING,
+                      invocation->log, &error);
+    kp_input_close(&input);
+    return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
+}
+
+static const kp_option options[] = {
+    {"output", 'o', KP_OPTION_TEXT, offsetof(import_settings, output), "FILE",
+     "The recording to write (default: " KP_DEFAULT_RECORDING ")"},
+    {0},
+};
+
+const kp_command kp_import_command = {
+    .name = "import",
+    .operands = "TRACE",
+    .summary = "Turn a raw kdebug trace, a perf.data file or an hwpmc log into a recording",
+    .groups = (const kp_option_group[]){{options, 0}, {0}},
+    .settings_size = sizeof(import_settings),
+    .run = run,
+};

@@ -1,0 +1,108 @@
+#include "tests/support/capture.h"
+
+#include "tests/support/support.h"
+
+kp_capture *kp_capture_create(void) {
+    kp_capture *capture = kp_new(kp_capture);
+    kp_output_init_memory(&capture->output);
+    capture->writer = kp_writer_create(&capture->output, kp_test_log());
+    capture->sink = kp_writer_sink(capture->writer);
+    return capture;
+}
+
+void kp_capture_destroy(kp_capture *capture) {
+    if (!capture)
+        return;
+    kp_reader_destroy(capture->reader);
+    kp_writer_destroy(capture->writer);
+    kp_output_deinit(&capture->output);
+    kp_vector_deinit(&capture->events);
+    kp_buffer_deinit(&capture->records);
+    kp_arena_deinit(&capture->copies);
+    free(capture);
+}
+
+static void copy_sample(kp_capture *capture, kp_sample *sample) {
+    kp_arena *arena = &capture->copies;
+    sample->user = kp_arena_copy(arena, sample->user, sample->user_count * sizeof(uint64_t));
+    sample->kernel = kp_arena_copy(arena, sample->kernel, sample->kernel_count * sizeof(uint64_t));
+    int64_t *values = kp_arena_alloc(arena, KP_MAX_VALUES * sizeof *values);
+    memcpy(values, sample->values, kp_reader_values(capture->reader)->count * sizeof *values);
+    sample->values = values;
+    if (sample->user_state) {
+        kp_user_state *state = kp_arena_copy(arena, sample->user_state, sizeof *state);
+        state->stack.data = kp_arena_copy(arena, state->stack.data, state->stack.size);
+        sample->user_state = state;
+    }
+}
+
+static void keep_event(void *context, const kp_event *event) {
+    kp_capture *capture = context;
+    kp_event copy = *event;
+    if (event->kind == KP_EVENT_SAMPLE) {
+        copy_sample(capture, &copy.sample);
+    } else {
+        kp_buffer stored = {0};
+        kp_event_encode(event, &stored);
+        void *kept = kp_arena_copy(&capture->copies, stored.data, stored.size);
+        kp_cursor cursor = kp_cursor_over(kp_bytes_of(kept, stored.size), "an event");
+        cr_assert(kp_event_decode(&cursor, &copy));
+        kp_buffer_deinit(&stored);
+    }
+    kp_vector_push(&capture->events, copy);
+}
+
+static void keep_records(void *context, kp_bytes records) {
+    kp_buffer_put(&((kp_capture *)context)->records, records.data, records.size);
+}
+
+static void read_back(kp_capture *capture, kp_bytes file) {
+    kp_error error;
+    capture->file = file;
+    capture->input = kp_input_over(file, "the recording");
+    kp_assert_ok(capture->reader = kp_reader_create(&capture->input, kp_test_log(), &error));
+    kp_handlers handlers = {.event = keep_event, .records = keep_records, .context = capture};
+    kp_assert_ok(kp_reader_run(capture->reader, &handlers, &error));
+}
+
+void kp_capture_finish(kp_capture *capture) {
+    kp_error error;
+    kp_assert_ok(kp_writer_finish(capture->writer, &error));
+    read_back(capture, kp_buffer_bytes(&capture->output.pending));
+}
+
+kp_capture *kp_capture_read(kp_bytes file) {
+    kp_capture *capture = kp_capture_create();
+    read_back(capture, file);
+    return capture;
+}
+
+size_t kp_capture_count(const kp_capture *capture, kp_event_kind kind) {
+    size_t count = 0;
+    for (size_t i = 0; i < capture->events.count; i++)
+        count += capture->events.items[i].kind == kind;
+    return count;
+}
+
+const kp_event *kp_capture_nth(const kp_capture *capture, kp_event_kind kind, size_t n) {
+    for (size_t i = 0, seen = 0; i < capture->events.count; i++)
+        if (capture->events.items[i].kind == kind && seen++ == n)
+            return &capture->events.items[i];
+    cr_assert_fail("there are only %zu events of kind %d", kp_capture_count(capture, kind), kind);
+    return NULL;
+}
+
+int64_t kp_capture_value(const kp_capture *capture, const kp_event *sample, const char *name) {
+    int type = kp_value_types_find(kp_reader_values(capture->reader), name);
+    if (type < 0)
+        cr_assert_fail("the recording has no value called %s", name);
+    return sample->sample.values[type];
+}
+
+int64_t kp_capture_total(const kp_capture *capture, const char *name) {
+    int64_t total = 0;
+    for (size_t i = 0; i < capture->events.count; i++)
+        if (capture->events.items[i].kind == KP_EVENT_SAMPLE)
+            total += kp_capture_value(capture, &capture->events.items[i], name);
+    return total;
+}
