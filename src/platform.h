@@ -41,6 +41,11 @@ struct kp_platform {
     // Clears what a dead recorder left in the kernel. With a live owner it touches nothing and
     // fails with KP_BUSY. NULL unless has_one_owner.
     bool (*reset)(const kp_platform *platform, kp_error *error);
+    // False once the process has exited, even if it has not been reaped. Needs no privilege, and is
+    // asked ten times a second. If NULL, list_processes answers.
+    bool (*is_running)(const kp_platform *platform, int32_t pid);
+    // The clock that -d goes by. If NULL, kp_monotonic_ns.
+    uint64_t (*now_ns)(const kp_platform *platform);
 };
 
 // Defined by the folder of the OS that kprof is built for, in its native.c.

@@ -47,7 +47,8 @@ struct kp_source {
     // Programs the kernel, then sends the facts and the state of what is already running. Sampling
     // is armed when it returns. KP_BUSY when another tool holds the kernel's tracing.
     bool (*start)(kp_source *source, kp_sink *sink, kp_error *error);
-    // Waits for records, for timeout_ms at most, and sends all that there are.
+    // Waits for records, for timeout_ms at most, and sends all that there are. A signal ends the
+    // wait early, without error.
     bool (*drain)(kp_source *source, kp_sink *sink, unsigned timeout_ms, kp_error *error);
     // Sends the targets' threads, names and mappings again, because the sink had to drop some.
     void (*rescan)(kp_source *source, kp_sink *sink);
