@@ -1,4 +1,67 @@
-// How to get from a frame to its caller at one address.
+// How to get from a frame to its caller at one address. A rule needs no file to be applied, so it
+// can be stored in a recording; docs/formats/names.md gives the stored form.
 #pragma once
 
-typedef struct kp_unwind_rule kp_unwind_rule;
+#include "formats/recording/event.h"
+#include "formats/recording/facts.h"
+
+// DWARF register numbers, and the canonical frame address as if it were one more.
+enum {
+    KP_X86_64_FP = 6,
+    KP_X86_64_SP = 7,
+    KP_ARM64_FP = 29,
+    KP_ARM64_LINK = 30,
+    KP_ARM64_SP = 31,
+    KP_REGISTER_CFA = KP_REGISTER_COUNT,
+};
+
+// The numbers of these two enumerations are stored: only add to them.
+
+typedef enum {
+    KP_FORMULA_UNKNOWN = 0,
+    KP_FORMULA_SUM = 1,  // base + index * scale + offset
+    KP_FORMULA_LOAD = 2, // The word at that sum, plus addend.
+} kp_formula_kind;
+
+enum {
+    KP_RULE_FRAMED = 1 << 0,     // The frame pointer points at this function's own frame record.
+    KP_RULE_LINK = 1 << 1,       // It does not, and the link word is the return address.
+    KP_RULE_ROOT = 1 << 2,       // There is no caller.
+    KP_RULE_SIGNAL = 1 << 3,     // The caller was interrupted, so its address is exact.
+    KP_RULE_SIGNED = 1 << 4,     // The return address carries a pointer authentication code.
+    KP_RULE_EXACT_ONLY = 1 << 5, // Holds for a PC; says nothing about a return address.
+    KP_RULE_START = 1 << 6,      // Only the C library's start-up code lies beyond this function.
+    KP_RULE_BARE = 1 << 7,       // There is code here, but nothing describes its frames.
+};
+
+typedef struct {
+    uint8_t target; // The caller's register that this gives.
+    uint8_t kind, base, index;
+    uint16_t scale;
+    int16_t addend;
+    int32_t offset;
+} kp_formula;
+
+// Has no padding, and unused formulas are zero, so equal rules have equal bytes.
+typedef struct kp_unwind_rule {
+    uint16_t flags;
+    uint16_t saved_count;
+    kp_formula cfa; // Also the caller's stack pointer, unless that is among the saved.
+    kp_formula return_address;
+    kp_formula saved[KP_REGISTER_COUNT]; // Other registers keep their values.
+} kp_unwind_rule;
+
+static inline uint8_t kp_frame_register(kp_arch arch) {
+    return arch == KP_ARCH_ARM64 ? KP_ARM64_FP : KP_X86_64_FP;
+}
+
+static inline uint8_t kp_stack_register(kp_arch arch) {
+    return arch == KP_ARCH_ARM64 ? KP_ARM64_SP : KP_X86_64_SP;
+}
+
+// NULL when the rule leaves the register alone.
+const kp_formula *kp_rule_saved(const kp_unwind_rule *rule, uint8_t target);
+
+void kp_rule_encode(const kp_unwind_rule *rule, kp_buffer *out);
+// Failure shows in the cursor.
+void kp_rule_decode(kp_cursor *cursor, kp_unwind_rule *rule);

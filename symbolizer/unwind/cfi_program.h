@@ -1,0 +1,8 @@
+// Runs an FDE's instructions as far as one address.
+#pragma once
+
+#include "symbolizer/unwind/cfi.h"
+#include "symbolizer/unwind/rule.h"
+
+// False when the instructions are damaged, unknown or beyond the limits.
+bool kp_fde_rule(const kp_fde *fde, kp_arch arch, uint64_t address, kp_unwind_rule *rule);

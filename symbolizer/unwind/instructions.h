@@ -1,0 +1,30 @@
+// What machine code shows about the frame at an address. Unwind tables often describe only a
+// function's body, and say nothing of stubs, prologues, epilogues or early exits.
+#pragma once
+
+#include "symbolizer/unwind/rule.h"
+
+// An image's code, by linked address.
+typedef struct {
+    // From address to the end of its segment; empty where there is none.
+    kp_bytes (*bytes_at)(const void *context, uint64_t address);
+    const void *context;
+} kp_code;
+
+typedef struct {
+    uint64_t start, end; // Both 0 when unknown.
+} kp_function_range;
+
+typedef enum {
+    KP_LINK_UNDECIDED,
+    KP_LINK_IS_CALLER, // The link word is the return address, and no frame of this function's is
+                       // set.
+    KP_LINK_IS_STALE,
+} kp_link_state;
+
+kp_link_state kp_arm64_link_state(kp_code code, uint64_t address);
+kp_link_state kp_x86_64_link_state(kp_code code, uint64_t address, kp_function_range function);
+
+// Recognizes Linux's return from a signal handler, at address or one byte after it. The arm64 vdso
+// and musl have no call frame information for it.
+bool kp_signal_return_rule(kp_code code, kp_arch arch, uint64_t address, kp_unwind_rule *rule);

@@ -1,0 +1,160 @@
+#include "symbolizer/unwind/tables.h"
+
+#include "symbolizer/unwind/cfi_program.h"
+#include "symbolizer/unwind/compact.h"
+
+void kp_unwind_tables_init(kp_unwind_tables *tables, kp_object *object) {
+    *tables = (kp_unwind_tables){.object = object};
+    kp_cfi_init_eh_frame(&tables->eh_frame, object);
+}
+
+void kp_unwind_tables_deinit(kp_unwind_tables *tables) {
+    kp_cfi_deinit(&tables->eh_frame);
+    kp_cfi_deinit(&tables->debug_frame);
+}
+
+typedef struct {
+    kp_unwind_tables *tables;
+    kp_arch arch;
+    kp_code code;
+    uint64_t address;
+    kp_function_range function;
+} question;
+
+static kp_bytes object_bytes_at(const void *object, uint64_t address) {
+    return kp_object_bytes_at(object, address);
+}
+
+static bool is_formula(const kp_formula *formula, kp_formula_kind kind, uint8_t base,
+                       int64_t offset) {
+    return formula->kind == kind && formula->base == base && formula->offset == offset &&
+           !formula->scale && !formula->addend;
+}
+
+static bool returns_through_link(const kp_unwind_rule *rule, kp_arch arch) {
+    if (arch == KP_ARCH_ARM64)
+        return is_formula(&rule->return_address, KP_FORMULA_SUM, KP_ARM64_LINK, 0);
+    return is_formula(&rule->cfa, KP_FORMULA_SUM, KP_X86_64_SP, 8) &&
+           is_formula(&rule->return_address, KP_FORMULA_LOAD, KP_REGISTER_CFA, -8);
+}
+
+static bool has_frame_record(const kp_unwind_rule *rule, kp_arch arch) {
+    uint8_t pointer = kp_frame_register(arch);
+    const kp_formula *saved = kp_rule_saved(rule, pointer);
+    if (!saved)
+        return false;
+    // gcc's realigned frames.
+    if (is_formula(saved, KP_FORMULA_LOAD, pointer, 0))
+        return true;
+    int64_t offset = saved->offset;
+    if (!is_formula(saved, KP_FORMULA_LOAD, KP_REGISTER_CFA, offset) ||
+        !is_formula(&rule->return_address, KP_FORMULA_LOAD, KP_REGISTER_CFA, offset + 8))
+        return false;
+    // On arm64, gcc goes on counting from the stack pointer after it has set the frame pointer.
+    return arch == KP_ARCH_ARM64 || is_formula(&rule->cfa, KP_FORMULA_SUM, pointer, -offset);
+}
+
+static bool rule_from_cfi(const question *asked, kp_cfi *cfi, kp_unwind_rule *rule) {
+    kp_fde fde;
+    if (!kp_cfi_find(cfi, asked->address, &fde) ||
+        !kp_fde_rule(&fde, asked->arch, asked->address, rule))
+        return false;
+    if (returns_through_link(rule, asked->arch))
+        rule->flags |= KP_RULE_LINK;
+    else if (has_frame_record(rule, asked->arch))
+        rule->flags |= KP_RULE_FRAMED;
+    return true;
+}
+
+static kp_link_state link_state(const question *asked) {
+    return asked->arch == KP_ARCH_ARM64
+               ? kp_arm64_link_state(asked->code, asked->address)
+               : kp_x86_64_link_state(asked->code, asked->address, asked->function);
+}
+
+// On arm64 this leaves the stack pointer unknown: the caller is then unwound by its frame pointer.
+static kp_unwind_rule link_rule(kp_arch arch) {
+    kp_unwind_rule rule = {.flags = KP_RULE_LINK | KP_RULE_EXACT_ONLY};
+    if (arch == KP_ARCH_ARM64) {
+        rule.return_address = (kp_formula){.kind = KP_FORMULA_SUM, .base = KP_ARM64_LINK};
+        return rule;
+    }
+    rule.cfa = (kp_formula){.kind = KP_FORMULA_SUM, .base = KP_X86_64_SP, .offset = 8};
+    rule.return_address =
+        (kp_formula){.kind = KP_FORMULA_LOAD, .base = KP_REGISTER_CFA, .offset = -8};
+    return rule;
+}
+
+static kp_unwind_rule link_rule_or(bool is_linked, kp_arch arch, uint16_t flags) {
+    return is_linked ? link_rule(arch) : (kp_unwind_rule){.flags = flags};
+}
+
+// macOS records no stack memory, so all that matters is whether the link word is the caller.
+static kp_unwind_rule macho_rule(const question *asked, uint64_t base) {
+    kp_section section;
+    kp_compact_kind kind = KP_COMPACT_NOTHING;
+    if (kp_object_section(asked->tables->object, ".unwind_info", &section))
+        kind = kp_compact_find(section.bytes, asked->arch, asked->address - base);
+    bool is_linked = kind == KP_COMPACT_LINKED, is_framed = kind == KP_COMPACT_FRAMED;
+    kp_unwind_rule described;
+    if ((kind == KP_COMPACT_DWARF || kind == KP_COMPACT_NOTHING) &&
+        rule_from_cfi(asked, &asked->tables->eh_frame, &described)) {
+        is_linked = described.flags & KP_RULE_LINK;
+        is_framed = described.flags & KP_RULE_FRAMED;
+    }
+    kp_link_state state = link_state(asked);
+    if (state != KP_LINK_UNDECIDED)
+        is_linked = state == KP_LINK_IS_CALLER;
+    return link_rule_or(is_linked, asked->arch, is_framed ? KP_RULE_FRAMED : KP_RULE_BARE);
+}
+
+// Before version 15, clang describes an arm64 prologue only at its end, and an epilogue not at all.
+static void correct_arm64_rule(const question *asked, kp_unwind_rule *rule) {
+    if (rule->flags & (KP_RULE_ROOT | KP_RULE_SIGNAL))
+        return;
+    kp_link_state state = link_state(asked);
+    if (state == KP_LINK_IS_STALE && (rule->flags & KP_RULE_LINK))
+        *rule = (kp_unwind_rule){.flags = KP_RULE_BARE};
+    else if (state == KP_LINK_IS_CALLER && rule->cfa.base == KP_ARM64_FP)
+        *rule = link_rule(KP_ARCH_ARM64);
+    else if (state == KP_LINK_IS_CALLER)
+        rule->flags = (uint16_t)((rule->flags & ~KP_RULE_FRAMED) | KP_RULE_LINK);
+}
+
+static bool rule_from_debug_frame(const question *asked, kp_unwind_rule *rule) {
+    kp_unwind_tables *tables = asked->tables;
+    kp_section section;
+    if (!tables->has_sought_debug_frame &&
+        kp_object_section(tables->object, ".debug_frame", &section))
+        kp_cfi_init(&tables->debug_frame, section, (kp_section){0}, true);
+    tables->has_sought_debug_frame = true;
+    if (!rule_from_cfi(asked, &tables->debug_frame, rule))
+        return false;
+    // Go keeps frame pointers, and its tables follow neither them nor its changes of stack.
+    if (kp_object_section(tables->object, ".go.buildinfo", &section))
+        *rule = link_rule_or(rule->flags & KP_RULE_LINK, asked->arch, KP_RULE_FRAMED);
+    return true;
+}
+
+static kp_unwind_rule elf_rule(const question *asked) {
+    kp_unwind_rule rule;
+    if (kp_signal_return_rule(asked->code, asked->arch, asked->address, &rule))
+        return rule;
+    if (!rule_from_cfi(asked, &asked->tables->eh_frame, &rule) &&
+        !rule_from_debug_frame(asked, &rule))
+        return link_rule_or(link_state(asked) == KP_LINK_IS_CALLER, asked->arch, KP_RULE_BARE);
+    if (asked->arch == KP_ARCH_ARM64)
+        correct_arm64_rule(asked, &rule);
+    return rule;
+}
+
+bool kp_unwind_tables_rule(kp_unwind_tables *tables, uint64_t address, kp_function_range function,
+                           kp_unwind_rule *rule) {
+    const kp_object_summary *summary = kp_object_summarize(tables->object);
+    if (summary->arch == KP_ARCH_UNKNOWN || !kp_object_bytes_at(tables->object, address).size)
+        return false;
+    question asked = {tables, summary->arch, {object_bytes_at, tables->object}, address, function};
+    *rule =
+        summary->format == KP_OBJECT_MACHO ? macho_rule(&asked, summary->base) : elf_rule(&asked);
+    return true;
+}

@@ -1,0 +1,19 @@
+// One binary's unwind tables and code, weighed against each other to give the rule at an address.
+#pragma once
+
+#include "symbolizer/unwind/cfi.h"
+#include "symbolizer/unwind/instructions.h"
+
+typedef struct {
+    kp_object *object; // Borrowed.
+    kp_cfi eh_frame, debug_frame;
+    bool has_sought_debug_frame;
+} kp_unwind_tables;
+
+void kp_unwind_tables_init(kp_unwind_tables *tables, kp_object *object);
+void kp_unwind_tables_deinit(kp_unwind_tables *tables);
+
+// The address is as linked, and function is the one that holds it. False when the file has no code
+// there, as in a dSYM.
+bool kp_unwind_tables_rule(kp_unwind_tables *tables, uint64_t address, kp_function_range function,
+                           kp_unwind_rule *rule);

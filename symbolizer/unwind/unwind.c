@@ -1,0 +1,291 @@
+// Three sources of callers, in order of trust: a rule applied to the stack copy; a frame record in
+// the copy; and the chain that the kernel walked, once the copy has run out. The last two hold only
+// if the frame pointer really is one, so where no rule says that it is, their answer must lie in
+// known code.
+#include "symbolizer/unwind/unwind.h"
+
+enum { FRAME_RECORD_SIZE = 16, LOWEST_CODE_ADDRESS = 4096 };
+
+typedef struct {
+    uint64_t values[KP_REGISTER_CFA + 1];
+    uint64_t present;
+} registers;
+
+typedef struct {
+    kp_arch arch;
+    uint8_t fp, sp; // Register numbers.
+    const kp_sample *sample;
+    kp_rule_finder *find;
+    void *context;
+    kp_stack_frame *frames;
+    size_t count;
+
+    kp_bytes copy;
+    uint64_t copy_start;
+    registers now;              // Of the last frame.
+    const kp_unwind_rule *rule; // Likewise; NULL if nothing describes it.
+    bool came_by_record;
+    size_t start_count; // The count when the last start routine was added; 0 if none was.
+} walk;
+
+typedef enum { STEPPED, STUCK, AT_ROOT } outcome;
+
+static bool has(const registers *set, unsigned number) {
+    return set->present >> number & 1;
+}
+
+static void set_register(registers *set, unsigned number, uint64_t value) {
+    set->values[number] = value;
+    set->present |= UINT64_C(1) << number;
+}
+
+static void forget_register(registers *set, unsigned number) {
+    set->present &= ~(UINT64_C(1) << number);
+}
+
+static bool read_word(const walk *state, uint64_t address, uint64_t *word) {
+    kp_bytes part;
+    if (!kp_bytes_slice(state->copy, address - state->copy_start, sizeof *word, &part))
+        return false;
+    *word = kp_load_u64(part.data);
+    return true;
+}
+
+// A signature fills the bits above the address space, whose size a real stack's place gives away.
+static uint64_t strip_signature(const walk *state, uint64_t address, bool is_signed) {
+    static const unsigned narrower_spaces[] = {47, 42, 39};
+    if (state->arch != KP_ARCH_ARM64)
+        return address;
+    unsigned bits = 48;
+    for (size_t i = 0; is_signed && state->copy_start && i < KP_COUNT(narrower_spaces); i++)
+        if (!((state->copy_start | state->frames[0].address) >> narrower_spaces[i]))
+            bits = narrower_spaces[i];
+    return address & ((UINT64_C(1) << bits) - 1);
+}
+
+static bool is_known_code(const walk *state, uint64_t return_address) {
+    return state->find(state->context, return_address - 1) != NULL;
+}
+
+static bool is_framed(const walk *state) {
+    return state->rule && (state->rule->flags & KP_RULE_FRAMED);
+}
+
+static void add_frame(walk *state, uint64_t address, bool is_return) {
+    const kp_unwind_rule *rule = state->find(state->context, address - is_return);
+    unsigned flags = rule ? rule->flags : 0;
+    // A handler returns to the trampoline's first byte, which follows no call.
+    state->frames[state->count++] =
+        (kp_stack_frame){address, is_return && !(flags & KP_RULE_SIGNAL)};
+    state->rule = flags & (KP_RULE_BARE | (is_return ? KP_RULE_EXACT_ONLY : 0)) ? NULL : rule;
+    if (flags & KP_RULE_START)
+        state->start_count = state->count;
+}
+
+static bool sum_of(const registers *set, const kp_formula *formula, uint64_t *sum) {
+    if (formula->kind == KP_FORMULA_UNKNOWN || !has(set, formula->base) ||
+        (formula->scale && !has(set, formula->index)))
+        return false;
+    *sum = set->values[formula->base] + set->values[formula->index] * formula->scale +
+           (uint64_t)(int64_t)formula->offset;
+    return true;
+}
+
+static bool evaluate(const walk *state, const kp_formula *formula, uint64_t *value) {
+    if (!sum_of(&state->now, formula, value) ||
+        (formula->kind == KP_FORMULA_LOAD && !read_word(state, *value, value)))
+        return false;
+    *value += (uint64_t)(int64_t)formula->addend;
+    return true;
+}
+
+// In an epilogue, tables go on naming the slots of registers that have been popped.
+static bool was_popped(const walk *state, const kp_formula *formula) {
+    uint64_t slot;
+    return formula->kind == KP_FORMULA_LOAD && has(&state->now, state->sp) &&
+           sum_of(&state->now, formula, &slot) && slot < state->now.values[state->sp];
+}
+
+static registers restore_registers(const walk *state) {
+    registers caller = state->now;
+    forget_register(&caller, state->sp);
+    forget_register(&caller, KP_ARM64_LINK);
+    if (has(&state->now, KP_REGISTER_CFA))
+        set_register(&caller, state->sp, state->now.values[KP_REGISTER_CFA]);
+    for (size_t i = 0; i < state->rule->saved_count; i++) {
+        const kp_formula *formula = &state->rule->saved[i];
+        uint64_t value;
+        if (evaluate(state, formula, &value))
+            set_register(&caller, formula->target, value);
+        else if (!was_popped(state, formula))
+            forget_register(&caller, formula->target);
+    }
+    return caller;
+}
+
+// Only an interrupted function can have used no stack, and only a signal changes stacks.
+static bool moves_outwards(const walk *state, const registers *caller) {
+    if ((state->rule->flags & KP_RULE_SIGNAL) || !has(&state->now, state->sp) ||
+        !has(caller, state->sp))
+        return true;
+    uint64_t from = state->now.values[state->sp], to = caller->values[state->sp];
+    return to > from || (to == from && !state->frames[state->count - 1].is_return);
+}
+
+static outcome step_by_rule(walk *state) {
+    const kp_unwind_rule *rule = state->rule;
+    uint64_t cfa, address;
+    forget_register(&state->now, KP_REGISTER_CFA);
+    if (evaluate(state, &rule->cfa, &cfa))
+        set_register(&state->now, KP_REGISTER_CFA, cfa);
+    if (!evaluate(state, &rule->return_address, &address))
+        return STUCK;
+    address = strip_signature(state, address, rule->flags & KP_RULE_SIGNED);
+    if (!address)
+        return AT_ROOT;
+    registers caller = restore_registers(state);
+    if (address < LOWEST_CODE_ADDRESS || !moves_outwards(state, &caller) ||
+        ((rule->flags & KP_RULE_EXACT_ONLY) && !is_known_code(state, address)))
+        return STUCK;
+    state->now = caller;
+    state->came_by_record = false;
+    add_frame(state, address, !(rule->flags & KP_RULE_SIGNAL));
+    return STEPPED;
+}
+
+// The place in the kernel's chain of the return address in the record at the frame pointer, found
+// by walking as the kernel did. 0 if the kernel never came by that record.
+static size_t place_in_chain(const walk *state) {
+    const kp_user_state *sampled = state->sample->user_state;
+    uint64_t record = sampled->registers[state->fp];
+    if (!has(&state->now, state->fp) || !(sampled->present >> state->fp & 1))
+        return 0;
+    for (size_t place = 1; place <= state->sample->user_count; place++) {
+        if (record == state->now.values[state->fp])
+            return place;
+        if (!read_word(state, record, &record))
+            break;
+    }
+    return 0;
+}
+
+// With the binary gone, nothing is known code, and the kernel's word for a caller has to do.
+static bool is_plausible(const walk *state, uint64_t address) {
+    return address >= LOWEST_CODE_ADDRESS && address - state->copy_start >= state->copy.size &&
+           !(address >> 56);
+}
+
+static outcome step_by_record(walk *state) {
+    uint64_t record = state->now.values[state->fp], next, address;
+    if (!has(&state->now, state->fp))
+        return STUCK;
+    if (!record) {
+        bool is_end = state->came_by_record || state->sample->user_state->stack_is_whole;
+        return is_end ? AT_ROOT : STUCK;
+    }
+    if (record % 8 || (has(&state->now, state->sp) && record < state->now.values[state->sp]) ||
+        !read_word(state, record, &next) || !read_word(state, record + 8, &address))
+        return STUCK;
+    address = strip_signature(state, address, state->rule && state->rule->flags & KP_RULE_SIGNED);
+    if (!address && (is_framed(state) || state->came_by_record))
+        return AT_ROOT;
+    if (!is_plausible(state, address) ||
+        !(is_framed(state) || is_known_code(state, address) || place_in_chain(state)))
+        return STUCK;
+    state->now.present = 0;
+    if (!next || next > record || next < state->copy_start)
+        set_register(&state->now, state->fp, next);
+    // An arm64 frame may have its record anywhere.
+    if (state->arch == KP_ARCH_X86_64)
+        set_register(&state->now, state->sp, record + FRAME_RECORD_SIZE);
+    state->came_by_record = true;
+    add_frame(state, address, true);
+    return STEPPED;
+}
+
+static outcome step(walk *state) {
+    if (state->rule && (state->rule->flags & KP_RULE_ROOT))
+        return AT_ROOT;
+    outcome result = state->rule ? step_by_rule(state) : STUCK;
+    if (result == STUCK &&
+        (!state->rule || (state->rule->flags & (KP_RULE_FRAMED | KP_RULE_EXACT_ONLY))))
+        return step_by_record(state);
+    return result;
+}
+
+// Whether the chain's next word can be believed, given the last frame.
+static bool chain_leads_to(const walk *state, uint64_t address) {
+    if (!is_plausible(state, address))
+        return false;
+    if (!state->rule || is_framed(state))
+        return true;
+    // A function that saves the frame pointer without making a frame uses it for something else.
+    bool keeps_pointer =
+        !kp_rule_saved(state->rule, state->fp) || (state->rule->flags & KP_RULE_SIGNAL);
+    return keeps_pointer && !(state->rule->flags & KP_RULE_ROOT) && is_known_code(state, address);
+}
+
+// True if that reached the root.
+static bool follow_chain(walk *state) {
+    const kp_sample *sample = state->sample;
+    size_t first = place_in_chain(state), place = first;
+    if (!first)
+        return false;
+    for (; place < sample->user_count && sample->user[place]; place++) {
+        if (state->count == KP_MAX_STACK_DEPTH || !chain_leads_to(state, sample->user[place]))
+            return state->rule && (state->rule->flags & KP_RULE_ROOT);
+        add_frame(state, sample->user[place], true);
+    }
+    if (place == first || (sample->flags & KP_SAMPLE_USER_TRUNCATED))
+        return false;
+    return !state->rule || (state->rule->flags & (KP_RULE_FRAMED | KP_RULE_ROOT));
+}
+
+static bool unwind_copy(walk *state, uint64_t pc) {
+    const kp_user_state *sampled = state->sample->user_state;
+    state->copy = sampled->stack;
+    state->copy_start = sampled->registers[state->sp];
+    memcpy(state->now.values, sampled->registers, sizeof sampled->registers);
+    state->now.present = sampled->present;
+    add_frame(state, pc, false);
+    outcome result = STEPPED;
+    while (result == STEPPED && state->count < KP_MAX_STACK_DEPTH)
+        result = step(state);
+    // Frame pointers end at the caller of main, because the C library has none.
+    return result == AT_ROOT || follow_chain(state) ||
+           (state->start_count && state->count - state->start_count <= 1);
+}
+
+static void copy_chain(walk *state) {
+    const kp_sample *sample = state->sample;
+    if (!sample->user_count)
+        return;
+    bool is_return = sample->flags & KP_SAMPLE_USER_RETURN;
+    state->frames[state->count++] = (kp_stack_frame){sample->user[0], is_return};
+    if (sample->link && !is_return && !(sample->flags & KP_SAMPLE_TRANSLATED)) {
+        const kp_unwind_rule *rule = state->find(state->context, sample->user[0]);
+        uint64_t link = strip_signature(state, sample->link, false);
+        if (rule && (rule->flags & KP_RULE_LINK) && link >= LOWEST_CODE_ADDRESS)
+            state->frames[state->count++] = (kp_stack_frame){link, true};
+    }
+    for (size_t i = 1; i < sample->user_count && state->count < KP_MAX_STACK_DEPTH; i++)
+        state->frames[state->count++] = (kp_stack_frame){sample->user[i], true};
+}
+
+size_t kp_unwind_user_stack(kp_arch arch, const kp_sample *sample, kp_rule_finder *find,
+                            void *context, kp_stack_frame frames[KP_MAX_STACK_DEPTH],
+                            bool *truncated) {
+    walk state = {arch,  kp_frame_register(arch), kp_stack_register(arch), sample, find, context,
+                  frames};
+    const kp_user_state *sampled = sample->user_state;
+    unsigned pc = arch == KP_ARCH_ARM64 ? KP_ARM64_PC : KP_X86_64_PC;
+    if (sampled && arch != KP_ARCH_UNKNOWN && (sampled->present >> pc & 1) &&
+        (sampled->present >> state.sp & 1) && (sampled->stack.size || !sample->user_count)) {
+        *truncated = !unwind_copy(&state, sampled->registers[pc]);
+    } else {
+        copy_chain(&state);
+        *truncated =
+            (sample->flags & KP_SAMPLE_USER_TRUNCATED) || state.count == KP_MAX_STACK_DEPTH;
+    }
+    return state.count;
+}
