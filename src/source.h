@@ -6,6 +6,8 @@
 #include "formats/recording/sink.h"
 
 enum { KP_MAX_TARGETS = 256, KP_MAX_EVENTS = 16, KP_EVENT_NAME_SIZE = 96 };
+// What a plan may ask for. A kernel may give less.
+enum { KP_MAX_FREQUENCY = 1000000, KP_MAX_STACK_SIZE = 64 * 1024 };
 
 typedef enum {
     KP_TARGET_LAUNCHED, // pids[0] has been forked, and is held before its exec until start returns.

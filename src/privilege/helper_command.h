@@ -1,0 +1,13 @@
+// The root helper: the only part of kprof that keeps root. It lives exactly as long as its input.
+#pragma once
+
+#include "base/command.h"
+#include "src/platform.h"
+
+#define KP_HELPER_WORD "root-helper"
+
+// What sudo runs. It speaks on standard input and output, the only descriptors that sudo passes on.
+extern const kp_command kp_helper_command;
+
+// In a forked child: detaches, serves on the socket, and exits.
+_Noreturn void kp_become_helper(const kp_platform *platform, int channel);

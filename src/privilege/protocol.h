@@ -1,0 +1,53 @@
+// What the user's kprof and its root helper say to each other, as frames. The helper greets first.
+// After that it only answers: with what its source gave the sink, with messages for the log, and
+// last with DONE or FAILED. Both ends are the same program, so nothing here is kept between
+// releases.
+#pragma once
+
+#include "src/counting.h"
+#include "src/frames.h"
+
+// Followed by one byte: whether the helper has left sudo behind.
+#define KP_HELPER_GREETING "kprof helper " KP_VERSION "\n"
+
+enum {
+    KP_REQUEST_SOURCE = KP_FRAME_FIRST_FREE, // A verbose flag, then a plan.
+    KP_REQUEST_COUNTING,                     // Likewise. DONE says whether it wants to be polled.
+    KP_REQUEST_START,
+    KP_REQUEST_WAIT, // Drain or poll, for so many milliseconds.
+    KP_REQUEST_WAKE, // Cuts a WAIT short by arriving, and gets no answer.
+    KP_REQUEST_RESCAN,
+    KP_REQUEST_CHECKPOINT,
+    KP_REQUEST_STOP,
+    KP_REQUEST_DESTROY,
+    KP_REQUEST_RESET,
+    KP_REPLY_MESSAGE,
+    KP_REPLY_DONE, // With a kp_count_result after counting has stopped.
+    KP_REPLY_FAILED,
+};
+
+enum { KP_MAX_REQUEST_SIZE = 16 * 1024, KP_MAX_WAIT_MS = 60 * 1000 };
+
+// The descriptors stay the caller's, who must survive SIGPIPE.
+typedef struct {
+    int input, output;
+    kp_buffer received, pending;
+    size_t taken; // Of received.
+    bool is_broken;
+} kp_link;
+
+void kp_link_deinit(kp_link *link);
+// Writes what is pending.
+bool kp_link_send(kp_link *link);
+// Waits for a frame, which lasts until the next call. False at the end of the input, and for a
+// frame of more than limit bytes.
+bool kp_link_receive(kp_link *link, size_t limit, kp_frame *frame);
+
+// A plan comes from a less privileged process, so the decoders reject any that kprof's own command
+// line could not have made. Failure shows in the cursor.
+void kp_plan_encode(const kp_plan *plan, kp_buffer *out);
+void kp_plan_decode(kp_cursor *cursor, kp_plan *plan);
+void kp_count_plan_encode(const kp_count_plan *plan, kp_buffer *out);
+void kp_count_plan_decode(kp_cursor *cursor, kp_count_plan *plan);
+void kp_error_encode(const kp_error *error, kp_buffer *out);
+void kp_error_decode(kp_cursor *cursor, kp_error *error);

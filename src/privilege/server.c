@@ -1,0 +1,174 @@
+#include "src/privilege/server.h"
+
+#include "src/privilege/protocol.h"
+
+enum { SEND_SIZE = 128 * 1024 };
+
+typedef enum { EMPTY, CREATED, RUNNING, SPENT } stage;
+
+typedef struct {
+    kp_frame_sink frames;
+    kp_link link;
+    const kp_platform *platform;
+    stage stage;
+    kp_source *source;
+    kp_counting *counting;
+    kp_log log; // Writes into logged.
+    char *logged;
+    size_t logged_size;
+} server;
+
+static kp_buffer *open_frame(kp_frame_sink *frames, uint32_t kind, const kp_event *event) {
+    (void)kind, (void)event;
+    return &((server *)frames)->link.pending;
+}
+
+static void close_frame(kp_frame_sink *frames) {
+    kp_link *link = &((server *)frames)->link;
+    if (link->pending.size >= SEND_SIZE)
+        kp_link_send(link);
+}
+
+static void destroy(server *self) {
+    if (self->source)
+        self->source->destroy(self->source);
+    if (self->counting)
+        self->counting->destroy(self->counting);
+    self->source = NULL;
+    self->counting = NULL;
+    self->stage = EMPTY;
+}
+
+static bool refuse(kp_error *error) {
+    return kp_fail(error, KP_CORRUPT, "the root helper was sent a request that makes no sense");
+}
+
+static bool create(server *self, uint32_t kind, kp_cursor *cursor, kp_error *error) {
+    const kp_platform *platform = self->platform;
+    self->log.verbose = kp_cursor_u8(cursor);
+    if (kind == KP_REQUEST_SOURCE) {
+        kp_plan plan;
+        kp_plan_decode(cursor, &plan);
+        if (cursor->failed || (plan.unwind_dwarf && !platform->has_stack_copies))
+            return refuse(error);
+        self->source = platform->create_source(platform, &plan, &self->log, error);
+    } else {
+        kp_count_plan plan;
+        kp_count_plan_decode(cursor, &plan);
+        if (cursor->failed)
+            return refuse(error);
+        self->counting = platform->create_counting(platform, &plan, &self->log, error);
+    }
+    self->stage = self->source || self->counting ? CREATED : EMPTY;
+    return self->stage == CREATED;
+}
+
+static bool start(server *self, kp_error *error) {
+    bool ok = self->source ? self->source->start(self->source, &self->frames.sink, error)
+                           : self->counting->start(self->counting, error);
+    self->stage = ok ? RUNNING : SPENT;
+    return ok;
+}
+
+static bool drive_source(server *self, uint32_t kind, unsigned timeout_ms, kp_error *error) {
+    kp_source *source = self->source;
+    kp_sink *sink = &self->frames.sink;
+    switch (kind) {
+    case KP_REQUEST_WAIT:
+        return source->drain(source, sink, timeout_ms, error);
+    case KP_REQUEST_RESCAN:
+        source->rescan(source, sink);
+        return true;
+    case KP_REQUEST_CHECKPOINT:
+        source->checkpoint(source, sink);
+        return true;
+    case KP_REQUEST_STOP:
+        self->stage = SPENT;
+        return source->stop(source, sink, error);
+    default:
+        return refuse(error);
+    }
+}
+
+static bool drive_counting(server *self, uint32_t kind, unsigned timeout_ms, kp_buffer *answer,
+                           kp_error *error) {
+    kp_counting *counting = self->counting;
+    if (kind == KP_REQUEST_WAIT && counting->poll)
+        return counting->poll(counting, timeout_ms, error);
+    if (kind != KP_REQUEST_STOP)
+        return refuse(error);
+    kp_count_result result;
+    memset(&result, 0, sizeof result);
+    self->stage = SPENT;
+    bool ok = counting->stop(counting, &result, error);
+    kp_buffer_put(answer, &result, sizeof result);
+    return ok;
+}
+
+static bool obey(server *self, kp_frame request, kp_buffer *answer, kp_error *error) {
+    kp_cursor cursor = kp_cursor_over(request.payload, "request");
+    uint32_t kind = request.kind;
+    if (kind == KP_REQUEST_DESTROY) {
+        destroy(self);
+        return true;
+    }
+    if (self->stage == EMPTY && kind == KP_REQUEST_RESET && self->platform->reset)
+        return self->platform->reset(self->platform, error);
+    if (self->stage == EMPTY && (kind == KP_REQUEST_SOURCE || kind == KP_REQUEST_COUNTING)) {
+        bool ok = create(self, kind, &cursor, error);
+        kp_buffer_put_u8(answer, self->counting && self->counting->poll);
+        return ok;
+    }
+    if (self->stage == CREATED && kind == KP_REQUEST_START)
+        return start(self, error);
+    unsigned timeout_ms =
+        kind == KP_REQUEST_WAIT ? (unsigned)kp_cursor_uleb_up_to(&cursor, KP_MAX_WAIT_MS) : 0;
+    if (self->stage != RUNNING || cursor.failed)
+        return refuse(error);
+    return self->source ? drive_source(self, kind, timeout_ms, error)
+                        : drive_counting(self, kind, timeout_ms, answer, error);
+}
+
+static void put_reply(server *self, uint32_t kind, kp_bytes payload) {
+    size_t start = kp_frame_begin(&self->link.pending, kind);
+    kp_buffer_put(&self->link.pending, payload.data, payload.size);
+    kp_frame_end(&self->link.pending, start);
+}
+
+static void answer_request(server *self, kp_frame request) {
+    kp_buffer answer = {0};
+    kp_error error = {0};
+    bool ok = obey(self, request, &answer, &error);
+    if (!ok) {
+        answer.size = 0;
+        kp_error_encode(&error, &answer);
+    }
+    fflush(self->log.stream);
+    if (ftell(self->log.stream) > 0) {
+        put_reply(self, KP_REPLY_MESSAGE,
+                  kp_bytes_of(self->logged, (size_t)ftell(self->log.stream)));
+        rewind(self->log.stream);
+    }
+    put_reply(self, ok ? KP_REPLY_DONE : KP_REPLY_FAILED, kp_buffer_bytes(&answer));
+    kp_link_send(&self->link);
+    kp_buffer_deinit(&answer);
+}
+
+void kp_serve_requests(const kp_platform *platform, int input, int output) {
+    server self = {
+        .frames = {.open = open_frame, .close = close_frame},
+        .link = {.input = input, .output = output},
+        .platform = platform,
+    };
+    kp_frame_sink_init(&self.frames);
+    self.log.stream = open_memstream(&self.logged, &self.logged_size);
+    if (!self.log.stream)
+        return;
+    for (kp_frame request; kp_link_receive(&self.link, KP_MAX_REQUEST_SIZE, &request);)
+        if (request.kind != KP_REQUEST_WAKE)
+            answer_request(&self, request);
+    destroy(&self);
+    fclose(self.log.stream);
+    free(self.logged);
+    kp_link_deinit(&self.link);
+}

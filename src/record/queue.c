@@ -1,0 +1,115 @@
+#include "src/record/queue.h"
+
+#include "src/frames.h"
+
+#include <pthread.h>
+
+// Enough to be worth a wake-up, and little enough to be still in the cache.
+enum { WAKE_SIZE = 256 * 1024 };
+
+struct kp_queue {
+    kp_frame_sink frames;
+    size_t capacity;
+    bool is_dropping;   // The drainer's own.
+    kp_buffer emptying; // The writer's own.
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    kp_buffer filling;
+    unsigned bits;
+};
+
+static bool is_worth_waking(const kp_queue *queue) {
+    return queue->bits || queue->filling.size >= KP_MIN((size_t)WAKE_SIZE, queue->capacity);
+}
+
+static void unlock(kp_queue *queue) {
+    bool wakes = is_worth_waking(queue);
+    pthread_mutex_unlock(&queue->lock);
+    if (wakes)
+        pthread_cond_signal(&queue->has_work);
+}
+
+static void begin_gap(kp_queue *queue) {
+    kp_event gap = {.kind = KP_EVENT_LOSS, .pid = KP_PID_UNKNOWN, .loss.cause = KP_LOSS_RECORDER};
+    size_t start = kp_frame_begin(&queue->filling, KP_FRAME_EVENT);
+    kp_event_encode(&gap, &queue->filling);
+    kp_frame_end(&queue->filling, start);
+    queue->is_dropping = true;
+}
+
+static kp_buffer *open_frame(kp_frame_sink *frames, uint32_t kind, const kp_event *event) {
+    kp_queue *queue = (kp_queue *)frames;
+    // A rescan cannot bring back facts, attachments or word of a loss.
+    bool may_drop = kind == KP_FRAME_RECORDS || (event && event->kind != KP_EVENT_LOSS);
+    if (may_drop && queue->is_dropping)
+        return NULL;
+    pthread_mutex_lock(&queue->lock);
+    // Events get more room, so that a rescan does not itself begin the next gap.
+    if (!may_drop || queue->filling.size < queue->capacity * (event ? 2 : 1))
+        return &queue->filling;
+    begin_gap(queue);
+    unlock(queue);
+    return NULL;
+}
+
+static void close_frame(kp_frame_sink *frames) {
+    unlock((kp_queue *)frames);
+}
+
+kp_queue *kp_queue_create(size_t capacity) {
+    kp_queue *queue = kp_new(kp_queue);
+    queue->frames = (kp_frame_sink){.open = open_frame, .close = close_frame};
+    kp_frame_sink_init(&queue->frames);
+    queue->capacity = capacity;
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_cond_init(&queue->has_work, NULL);
+    return queue;
+}
+
+void kp_queue_destroy(kp_queue *queue) {
+    if (!queue)
+        return;
+    pthread_mutex_destroy(&queue->lock);
+    pthread_cond_destroy(&queue->has_work);
+    kp_buffer_deinit(&queue->filling);
+    kp_buffer_deinit(&queue->emptying);
+    free(queue);
+}
+
+kp_sink *kp_queue_sink(kp_queue *queue) {
+    return &queue->frames.sink;
+}
+
+bool kp_queue_resume(kp_queue *queue) {
+    if (!queue->is_dropping)
+        return false;
+    pthread_mutex_lock(&queue->lock);
+    queue->is_dropping = queue->filling.size >= queue->capacity;
+    unlock(queue);
+    return !queue->is_dropping;
+}
+
+void kp_queue_signal(kp_queue *queue, unsigned bits) {
+    pthread_mutex_lock(&queue->lock);
+    queue->bits |= bits;
+    unlock(queue);
+}
+
+unsigned kp_queue_deliver(kp_queue *queue, kp_sink *sink) {
+    pthread_mutex_lock(&queue->lock);
+    while (!is_worth_waking(queue))
+        pthread_cond_wait(&queue->has_work, &queue->lock);
+    kp_buffer full = queue->filling;
+    unsigned bits = queue->bits;
+    queue->filling = queue->emptying;
+    queue->bits = 0;
+    pthread_mutex_unlock(&queue->lock);
+
+    kp_cursor cursor = kp_cursor_over(kp_buffer_bytes(&full), "queue");
+    while (kp_cursor_left(&cursor))
+        kp_frame_replay(kp_frame_take(&cursor), sink);
+    full.size = 0;
+    queue->emptying = full;
+    return bits;
+}

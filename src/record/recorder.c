@@ -1,0 +1,163 @@
+#include "src/record/recorder.h"
+
+#include "base/command.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "src/record/pipeline.h"
+#include "src/symbolizer_call.h"
+#include "src/target/target.h"
+#include "src/target/watch.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { QUEUE_SIZE = 64 * 1024 * 1024 };
+
+typedef struct {
+    kp_plan plan;
+    kp_recording_file *file;
+    kp_log *log;
+    kp_watch watch;
+    kp_source *source;
+    kp_status_line status_line;
+    kp_pipeline *pipeline;
+    uint64_t elapsed_ns;
+    kp_totals totals;
+} recorder;
+
+static void send_command(recorder *self) {
+    char *text = kp_command_text(self->watch.command, self->plan.arguments);
+    kp_facts facts = {0};
+    kp_facts_set_text(&facts, KP_FACT_COMMAND, text);
+    kp_sink *sink = kp_pipeline_sink(self->pipeline);
+    sink->facts(sink, &facts);
+    kp_facts_deinit(&facts);
+    free(text);
+}
+
+static bool arm(recorder *self, kp_error *error) {
+    const kp_platform *platform = self->watch.platform;
+    int command_stdout = kp_recording_file_is_stdout(self->file) ? STDERR_FILENO : -1;
+    if (!kp_watch_prepare(&self->watch, command_stdout, error))
+        return false;
+    // Ahead of the source's facts, since later ones would cost the file a restart.
+    if (self->plan.target.kind == KP_TARGET_LAUNCHED)
+        send_command(self);
+    self->source = platform->create_source(platform, &self->plan, self->log, error);
+    return self->source &&
+           self->source->start(self->source, kp_pipeline_sink(self->pipeline), error);
+}
+
+// Returns 0, or the status of a start that failed and left the output alone.
+static int start(recorder *self) {
+    kp_error error;
+    if (!arm(self, &error))
+        return kp_log_error(self->log, &error);
+    int status = kp_watch_begin(&self->watch, &error);
+    if (!status && !kp_pipeline_start(self->pipeline, &error))
+        status = KP_EXIT_FAILED;
+    if (status)
+        kp_log_error(self->log, &error);
+    return status;
+}
+
+static bool drain_until_end(recorder *self, kp_error *error) {
+    kp_source *source = self->source;
+    kp_sink *sink = kp_pipeline_sink(self->pipeline);
+    bool ok = true;
+    for (unsigned patience; ok && (patience = kp_watch_patience_ms(&self->watch));) {
+        ok = source->drain(source, sink, patience, error);
+        if (ok && !kp_pipeline_tend(self->pipeline, source, kp_watch_elapsed_ns(&self->watch)))
+            break;
+    }
+    self->elapsed_ns = kp_watch_elapsed_ns(&self->watch);
+    return ok && source->stop(source, sink, error);
+}
+
+static void release_kernel(recorder *self) {
+    if (self->source)
+        self->source->destroy(self->source);
+    self->source = NULL;
+}
+
+// True if the file holds a whole recording.
+static bool record_to_end(recorder *self) {
+    kp_error sampling_error, writing_error;
+    bool sampled = drain_until_end(self, &sampling_error);
+    kp_pipeline_end(self->pipeline, sampled);
+    release_kernel(self);
+    // The command's end does not wait for a slow disk.
+    if (self->watch.timed_out)
+        kp_watch_end(&self->watch, self->log);
+    if (!kp_pipeline_join(self->pipeline, &self->totals, &writing_error)) {
+        if (writing_error.os_errno != EPIPE)
+            kp_log_error(self->log, &writing_error);
+        return false;
+    }
+    if (!sampled) {
+        kp_error_remedy(&sampling_error, "%s has what was recorded until then",
+                        self->file->output.name);
+        kp_log_error(self->log, &sampling_error);
+    }
+    return sampled;
+}
+
+static void append_names(const recorder *self) {
+    const char *words[] = {"append-names", "--", self->file->path, NULL};
+    kp_error error;
+    int status = kp_call_symbolizer(words, -1, &error);
+    if (status > 0)
+        kp_error_set(&error, KP_REFUSED, KP_SYMBOLIZER " ended with status %d", status);
+    if (status)
+        kp_warn(self->log, "names were not saved in %s, so read it before you rebuild: %s",
+                self->file->output.name, error.message);
+}
+
+static void summarize(const recorder *self) {
+    const kp_recording_file *file = self->file;
+    const kp_totals *totals = &self->totals;
+    struct stat status;
+    uint64_t size = file->path && stat(file->path, &status) == 0 ? (uint64_t)status.st_size
+                                                                 : file->output.written;
+    kp_buffer text = {0};
+    kp_buffer_printf(&text, "%s sample%s", kp_show_count(totals->samples).text,
+                     kp_plural(totals->samples));
+    if (self->plan.wall)
+        kp_buffer_printf(&text, " and %s wait%s", kp_show_count(totals->waits).text,
+                         kp_plural(totals->waits));
+    kp_note(self->log, "wrote %s: %s in %s, %s%s", file->output.name, kp_buffer_text(&text),
+            kp_show_duration(self->elapsed_ns).text, kp_show_size(size).text,
+            totals->loss.events ? "" : ", no loss");
+    if (totals->loss.events) {
+        text.size = 0;
+        kp_loss_describe(&totals->loss, &text);
+        kp_warn(self->log, "the recording has %s; %s", kp_buffer_text(&text),
+                totals->loss.causes == 1U << KP_LOSS_RECORDER ? "write it to a faster disk"
+                : self->plan.has_trigger                      ? "try a longer period"
+                                                              : "try a lower -F");
+    }
+    kp_buffer_deinit(&text);
+}
+
+kp_record_outcome kp_record(const kp_record_request *request, kp_recording_file *file,
+                            const kp_platform *platform, kp_log *log) {
+    recorder self = {.plan = request->plan, .file = file, .log = log};
+    self.watch = (kp_watch){platform, &self.plan.target, request->command, request->duration_ns};
+    self.status_line = (kp_status_line){log, self.plan.target.kind == KP_TARGET_LAUNCHED};
+    self.pipeline = kp_pipeline_create(file, &self.status_line,
+                                       request->queue_size ? request->queue_size : QUEUE_SIZE);
+    kp_record_outcome outcome = {.status = start(&self)};
+    if (!outcome.status && !record_to_end(&self))
+        outcome.status = KP_EXIT_FAILED;
+    release_kernel(&self);
+    kp_pipeline_destroy(self.pipeline);
+    int command_status = kp_watch_end(&self.watch, log);
+    if (outcome.status)
+        return outcome;
+    if (request->appends_names && file->path)
+        append_names(&self);
+    summarize(&self);
+    return (kp_record_outcome){command_status, true, file->path != NULL,
+                               self.totals.samples + self.totals.waits};
+}

@@ -1,0 +1,78 @@
+#include "src/record/sampling_options.h"
+
+#include "src/event_choice.h"
+
+// A prime, so that samples do not fall into step with periodic work.
+enum { DEFAULT_FREQUENCY = 997 };
+enum { UNWIND_FP = 1, UNWIND_DWARF };
+
+#define FIELD(name) offsetof(kp_sampling_settings, name)
+
+const kp_option kp_sampling_options[] = {
+    {"frequency", 'F', KP_OPTION_NUMBER, FIELD(frequency), "HZ",
+     "Samples per second of CPU time (default: 997)"},
+    {"wall", 0, KP_OPTION_FLAG, FIELD(wall), NULL, "Also record time spent waiting"},
+    {"counters", 0, KP_OPTION_TEXTS, FIELD(counters), "EVENT,...",
+     "Read these counters with each sample"},
+    {"event", 'e', KP_OPTION_TEXTS, FIELD(triggers), "EVENT[/PERIOD]",
+     "Sample on this event, in place of the timer"},
+    {"unwind", 0, KP_OPTION_CHOICE, FIELD(unwind), "fp|dwarf",
+     "Follow frame pointers, or copy stacks (Linux; its default but for -a and -e)"},
+    {"stack-size", 0, KP_OPTION_SIZE, FIELD(stack_size), "SIZE",
+     "How much of the stack --unwind dwarf copies"},
+    {"args", 0, KP_OPTION_FLAG, FIELD(arguments), NULL, "Keep each process's arguments"},
+    {"no-names", 0, KP_OPTION_FLAG, FIELD(no_names), NULL,
+     "Do not save function names in the recording"},
+    {0},
+};
+
+static bool plan_trigger(const kp_sampling_settings *settings, kp_plan *plan, kp_error *error) {
+    kp_event_choice choices[KP_MAX_EVENTS];
+    uint32_t count = 0;
+    for (size_t i = 0; i < settings->triggers.count; i++)
+        if (!kp_parse_events(settings->triggers.items[i], true, choices, &count, error))
+            return false;
+    if (!count)
+        return true;
+    if (count > 1)
+        return kp_fail(error, KP_USAGE, "-e samples on one event; give the others to --counters");
+    if (settings->frequency)
+        return kp_fail(error, KP_USAGE,
+                       "-F sets the timer, which -e replaces; set the rate with -e EVENT/PERIOD");
+    if (settings->wall)
+        return kp_fail(error, KP_USAGE, "--wall needs the timer, which -e replaces; give only one");
+    plan->has_trigger = true;
+    plan->trigger = choices[0];
+    return true;
+}
+
+static bool plan_unwinding(const kp_sampling_settings *settings, const kp_platform *platform,
+                           kp_plan *plan, kp_error *error) {
+    bool asks_for_copies = settings->unwind == UNWIND_DWARF || settings->stack_size;
+    if (asks_for_copies && !platform->has_stack_copies)
+        return kp_fail(error, KP_USAGE,
+                       "%s is for Linux: this kernel follows frame pointers; leave it out",
+                       settings->unwind == UNWIND_DWARF ? "--unwind dwarf" : "--stack-size");
+    if (asks_for_copies && settings->unwind == UNWIND_FP)
+        return kp_fail(error, KP_USAGE,
+                       "--unwind fp copies no stacks, so it takes no --stack-size");
+    if (settings->stack_size > KP_MAX_STACK_SIZE)
+        return kp_fail(error, KP_USAGE, "--stack-size is at most 64K");
+    bool is_everything = plan->target.kind == KP_TARGET_EVERYTHING;
+    bool copies_by_default = platform->has_stack_copies && !is_everything && !plan->has_trigger;
+    plan->unwind_dwarf = asks_for_copies || (!settings->unwind && copies_by_default);
+    plan->no_stack_memory = is_everything && !plan->unwind_dwarf;
+    plan->stack_size = (uint32_t)settings->stack_size;
+    return true;
+}
+
+bool kp_plan_sampling(const kp_sampling_settings *settings, const kp_platform *platform,
+                      kp_plan *plan, kp_error *error) {
+    if (settings->frequency > KP_MAX_FREQUENCY)
+        return kp_fail(error, KP_USAGE, "-F is at most %d", KP_MAX_FREQUENCY);
+    plan->frequency = settings->frequency ? (uint32_t)settings->frequency : DEFAULT_FREQUENCY;
+    plan->wall = settings->wall;
+    plan->arguments = settings->arguments;
+    return plan_trigger(settings, plan, error) && plan_unwinding(settings, platform, plan, error) &&
+           kp_parse_event_lists(&settings->counters, plan->counters, &plan->counter_count, error);
+}

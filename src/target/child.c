@@ -1,0 +1,170 @@
+#include "src/target/child.h"
+
+#include "base/process.h"
+#include "base/units.h"
+#include "src/target/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define KILL_DELAY (2 * KP_SECOND)
+// Tools such as timeout signal a process and then its group: that is one request, not two.
+#define ECHO_TIME (500 * KP_MILLISECOND)
+
+bool kp_open_channel(int ends[2], kp_error *error) {
+    int opened[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, opened) != 0)
+        return kp_fail_os(error, errno, "cannot make a socket pair");
+    // Above the standard three, in case kprof was started with one of those closed.
+    for (int i = 0; i < 2; i++)
+        ends[i] = fcntl(opened[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int reason = errno;
+    for (int i = 0; i < 2; i++) {
+        close(opened[i]);
+        if (ends[i] >= 0 && ends[!i] < 0)
+            close(ends[i]);
+    }
+    return (ends[0] >= 0 && ends[1] >= 0) || kp_fail_os(error, reason, "cannot make a socket pair");
+}
+
+static ssize_t read_through_signals(int descriptor, void *into, size_t size) {
+    ssize_t count;
+    do
+        count = read(descriptor, into, size);
+    while (count < 0 && errno == EINTR);
+    return count;
+}
+
+static _Noreturn void run_when_released(int channel, char *const *argv, int stdout_descriptor) {
+    kp_signals_restore();
+    char go;
+    if (read_through_signals(channel, &go, 1) != 1)
+        _exit(1);
+    if (stdout_descriptor >= 0)
+        dup2(stdout_descriptor, STDOUT_FILENO);
+    execvp(argv[0], argv);
+    int reason = errno;
+    _exit(write(channel, &reason, sizeof reason) > 0 ? KP_EXIT_NOT_FOUND : 1);
+}
+
+bool kp_child_hold(kp_child *child, char *const *argv, int stdout_descriptor, kp_error *error) {
+    int ends[2];
+    if (!kp_open_channel(ends, error))
+        return false;
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        run_when_released(ends[1], argv, stdout_descriptor);
+    }
+    int reason = errno;
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return kp_fail_os(error, reason, "cannot start %s", argv[0]);
+    }
+    *child = (kp_child){.pid = pid, .name = argv[0], .is_held = true, .channel = ends[0]};
+    return true;
+}
+
+static void let_go(kp_child *child) {
+    if (child->is_held)
+        close(child->channel);
+    child->is_held = false;
+}
+
+int kp_child_release(kp_child *child, kp_error *error) {
+    int reason = 0;
+    // A successful exec closes the child's end.
+    bool failed = write(child->channel, "", 1) == 1 &&
+                  read_through_signals(child->channel, &reason, sizeof reason) == sizeof reason;
+    let_go(child);
+    if (!failed)
+        return 0;
+    if (reason == ENOENT && !strchr(child->name, '/')) {
+        kp_error_set(error, KP_ABSENT, "cannot run %s: command not found", child->name);
+        if (access(child->name, X_OK) == 0)
+            kp_error_remedy(error, "write ./%s for the one in this folder", child->name);
+    } else {
+        kp_error_set_os(error, reason, "cannot run %s", child->name);
+    }
+    return reason == ENOENT || reason == ENOTDIR ? KP_EXIT_NOT_FOUND : KP_EXIT_NOT_EXECUTABLE;
+}
+
+bool kp_child_has_exited(const kp_child *child) {
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return errno == ECHILD;
+    // macOS also reports a child that has only stopped.
+    return info.si_pid &&
+           (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
+}
+
+static void send_signal(const kp_child *child, int number) {
+    kill(child->pid, number);
+    // A stopped process acts on a signal only once it runs.
+    kill(child->pid, SIGCONT);
+}
+
+void kp_child_terminate(kp_child *child) {
+    if (child->kill_ns)
+        return;
+    send_signal(child, SIGTERM);
+    child->kill_ns = kp_monotonic_ns() + KILL_DELAY;
+}
+
+static void heed_requests(kp_child *child, uint64_t now) {
+    kp_stop_requests requests = kp_signals_stop_requests();
+    if (requests.count == child->requests_heard)
+        return;
+    child->requests_heard = requests.count;
+    if (!child->first_request_ns) {
+        child->first_request_ns = now;
+        if (!requests.from_terminal)
+            send_signal(child, requests.signal);
+    } else if (now - child->first_request_ns > ECHO_TIME) {
+        kill(child->pid, SIGKILL);
+    }
+}
+
+static uint64_t nanoseconds(struct timeval time) {
+    return (uint64_t)time.tv_sec * KP_SECOND + (uint64_t)time.tv_usec * KP_MICROSECOND;
+}
+
+int kp_child_wait(kp_child *child, uint64_t deadline_ns, kp_log *log) {
+    let_go(child);
+    int status = 0;
+    struct rusage usage = {0};
+    for (bool has_told = false; wait4(child->pid, &status, WNOHANG, &usage) == 0;) {
+        uint64_t now = kp_monotonic_ns();
+        heed_requests(child, now);
+        if (deadline_ns && now >= deadline_ns)
+            kp_child_terminate(child);
+        if (child->kill_ns && now >= child->kill_ns)
+            kill(child->pid, SIGKILL);
+        if (!has_told && child->first_request_ns && now - child->first_request_ns > KP_SECOND) {
+            kp_note(log, "waiting for %s to exit; press Ctrl-C again to kill it", child->name);
+            has_told = true;
+        }
+        kp_sleep_ms(50);
+    }
+    child->pid = 0;
+    child->user_ns = nanoseconds(usage.ru_utime);
+    child->system_ns = nanoseconds(usage.ru_stime);
+    return kp_shell_status(status);
+}
+
+int kp_run_program(char *const *argv, int stdout_descriptor, kp_error *error) {
+    kp_child child;
+    if (!kp_child_hold(&child, argv, stdout_descriptor, error))
+        return -1;
+    child.requests_heard = kp_signals_stop_requests().count;
+    bool runs = kp_child_release(&child, error) == 0;
+    int status = kp_child_wait(&child, 0, NULL);
+    return runs ? status : -1;
+}

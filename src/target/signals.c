@@ -1,0 +1,88 @@
+#include "src/target/signals.h"
+
+#include "base/memory.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
+
+static struct {
+    bool is_catching;
+    struct sigaction found[KP_COUNT(caught)];
+    atomic_uint stop_count;
+    atomic_int stop_signal;
+    atomic_bool from_terminal;
+    _Atomic uint64_t child_exit_ns;
+} state;
+
+static bool is_from_terminal(int number, const siginfo_t *info) {
+    if (number != SIGINT)
+        return false;
+#ifdef SI_KERNEL
+    return info->si_code == SI_KERNEL;
+#else
+    // XNU does not tell a key from kill(2), so a foreground job assumes the key.
+    (void)info;
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal < 0)
+        return false;
+    bool is_foreground = tcgetpgrp(terminal) == getpgrp();
+    close(terminal);
+    return is_foreground;
+#endif
+}
+
+static void handle(int number, siginfo_t *info, void *context) {
+    (void)context;
+    int saved_errno = errno;
+    if (number == SIGCHLD) {
+        state.child_exit_ns = kp_monotonic_ns();
+    } else if (number != SIGPIPE && number != SIGXFSZ) {
+        state.stop_signal = number;
+        state.from_terminal = is_from_terminal(number, info);
+        state.stop_count++;
+    }
+    errno = saved_errno;
+}
+
+void kp_signals_catch(void) {
+    // Waits with a timeout end at a signal even under SA_RESTART.
+    struct sigaction action = {.sa_sigaction = handle,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
+    sigfillset(&action.sa_mask);
+    state.stop_count = 0;
+    for (size_t i = 0; i < KP_COUNT(caught); i++) {
+        sigaction(caught[i], NULL, &state.found[i]);
+        // nohup is obeyed. An ignored SIGINT only means that a script ran kprof with `&`.
+        if (caught[i] != SIGHUP || state.found[i].sa_handler != SIG_IGN)
+            sigaction(caught[i], &action, NULL);
+    }
+    state.is_catching = true;
+}
+
+void kp_signals_restore(void) {
+    for (size_t i = 0; state.is_catching && i < KP_COUNT(caught); i++)
+        sigaction(caught[i], &state.found[i], NULL);
+    state.is_catching = false;
+}
+
+kp_stop_requests kp_signals_stop_requests(void) {
+    kp_stop_requests requests = {.count = state.stop_count};
+    requests.signal = state.stop_signal;
+    requests.from_terminal = state.from_terminal;
+    return requests;
+}
+
+uint64_t kp_signals_child_exit_ns(void) {
+    return state.child_exit_ns;
+}
+
+void kp_sleep_ms(unsigned milliseconds) {
+    poll(NULL, 0, (int)milliseconds);
+}

@@ -1,0 +1,66 @@
+#include "src/target/watch.h"
+
+#include "base/units.h"
+#include "src/target/signals.h"
+#include "src/target/target.h"
+
+// A signal or a child's exit cuts a wait short, so this only bounds how late other news is.
+#define LONGEST_WAIT (100 * KP_MILLISECOND)
+
+static uint64_t now_ns(const kp_platform *platform) {
+    return platform->now_ns ? platform->now_ns(platform) : kp_monotonic_ns();
+}
+
+bool kp_watch_prepare(kp_watch *watch, int stdout_descriptor, kp_error *error) {
+    if (watch->target->kind != KP_TARGET_LAUNCHED)
+        return true;
+    if (!kp_child_hold(&watch->child, watch->command, stdout_descriptor, error))
+        return false;
+    watch->target->pids[0] = watch->child.pid;
+    watch->target->pid_count = 1;
+    return true;
+}
+
+int kp_watch_begin(kp_watch *watch, kp_error *error) {
+    kp_stop_requests requests = kp_signals_stop_requests();
+    if (requests.count) {
+        kp_error_set(error, KP_REFUSED, "interrupted before the start");
+        return 128 + requests.signal;
+    }
+    watch->start_ns = now_ns(watch->platform);
+    if (watch->duration_ns)
+        watch->deadline_ns = kp_monotonic_ns() + KP_MIN(watch->duration_ns, (uint64_t)INT64_MAX);
+    return watch->child.pid ? kp_child_release(&watch->child, error) : 0;
+}
+
+uint64_t kp_watch_elapsed_ns(const kp_watch *watch) {
+    return now_ns(watch->platform) - watch->start_ns;
+}
+
+static bool target_is_gone(const kp_watch *watch) {
+    if (watch->child.pid)
+        return kp_child_has_exited(&watch->child);
+    return watch->target->kind == KP_TARGET_RUNNING &&
+           !kp_target_is_running(watch->target, watch->platform);
+}
+
+unsigned kp_watch_patience_ms(kp_watch *watch) {
+    if (kp_signals_stop_requests().count || target_is_gone(watch))
+        return 0;
+    uint64_t left = LONGEST_WAIT;
+    if (watch->duration_ns) {
+        uint64_t elapsed = KP_MIN(kp_watch_elapsed_ns(watch), watch->duration_ns);
+        left = KP_MIN(left, watch->duration_ns - elapsed);
+        watch->timed_out = !left;
+    }
+    return (unsigned)((left + KP_MILLISECOND - 1) / KP_MILLISECOND);
+}
+
+int kp_watch_end(kp_watch *watch, kp_log *log) {
+    if (!watch->child.pid)
+        return 0;
+    if (watch->timed_out)
+        kp_child_terminate(&watch->child);
+    int status = kp_child_wait(&watch->child, watch->deadline_ns, log);
+    return watch->timed_out ? 0 : status;
+}

@@ -1,0 +1,28 @@
+// One measured run of a target: launches it if it is a command, and says when the run is over.
+#pragma once
+
+#include "src/platform.h"
+#include "src/target/child.h"
+
+typedef struct {
+    const kp_platform *platform;
+    kp_target *target;
+    char *const *command; // For KP_TARGET_LAUNCHED.
+    uint64_t duration_ns; // Or 0.
+
+    kp_child child;
+    uint64_t start_ns;    // On the platform's clock.
+    uint64_t deadline_ns; // By kp_monotonic_ns, or 0.
+    bool timed_out;
+} kp_watch;
+
+// Forks a command and puts its pid in the target. stdout_descriptor is as for kp_child_hold.
+bool kp_watch_prepare(kp_watch *watch, int stdout_descriptor, kp_error *error);
+// Once the kernel is ready: starts the clock and the command. Returns 0, or the exit status that
+// goes with the error.
+int kp_watch_begin(kp_watch *watch, kp_error *error);
+uint64_t kp_watch_elapsed_ns(const kp_watch *watch);
+// How long the caller may wait before it asks again; 0 when the run is over.
+unsigned kp_watch_patience_ms(kp_watch *watch);
+// At any point after prepare: sees the command out, and returns the status to pass on.
+int kp_watch_end(kp_watch *watch, kp_log *log);
