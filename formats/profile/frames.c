@@ -52,11 +52,11 @@ static void add_context(kp_frames *frames, const kp_context *context, kp_split s
 }
 
 // One tag at most, as flame graph tools strip only one. Folded input may carry its own.
-static void put_tag(kp_buffer *name, const kp_frame *frame) {
-    const char *tag = frame->kind == KP_FRAME_KERNEL ? "_[k]"
-                      : frame->is_inlined            ? "_[i]"
-                      : frame->kind == KP_FRAME_JIT  ? "_[j]"
-                                                     : "";
+void kp_put_frame_tag(kp_buffer *name, unsigned kind, bool is_inlined) {
+    const char *tag = kind == KP_FRAME_KERNEL ? "_[k]"
+                      : is_inlined            ? "_[i]"
+                      : kind == KP_FRAME_JIT  ? "_[j]"
+                                              : "";
     if (!kp_ends_with(kp_buffer_text(name), tag))
         kp_buffer_print(name, tag);
 }
@@ -76,7 +76,7 @@ static void add_location(kp_frames *frames, const kp_location *location, bool ta
         name->size = 0;
         kp_buffer_print(name, *function->name ? function->name : "[unnamed]");
         if (tagged)
-            put_tag(name, &frame);
+            kp_put_frame_tag(name, frame.kind, frame.is_inlined);
         uint32_t number = add_frame(frames, frame, kp_buffer_text(name));
         kp_vector_push(&frames->of_location.numbers, number);
     }

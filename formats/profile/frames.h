@@ -70,3 +70,5 @@ static inline const char *kp_frame_name(const kp_frames *frames, size_t name) {
 
 // The thread's name, or a stand-in for it; empty when the input has no threads.
 void kp_put_thread_name(kp_buffer *out, const kp_context *context);
+// Adds the suffix of --tag-frames, if there is one, to a frame's name.
+void kp_put_frame_tag(kp_buffer *name, unsigned kind, bool is_inlined);

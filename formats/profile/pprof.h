@@ -17,3 +17,8 @@ typedef struct {
 // Writes a gzipped profile and returns its size before compression. options may be NULL.
 uint64_t kp_pprof_write(const kp_profile *profile, const kp_view *view,
                         const kp_pprof_options *options, kp_output *output);
+
+// True when the first fields are those of a profile. Takes what is not gzipped.
+bool kp_pprof_recognize(kp_bytes bytes);
+// Reads into an empty profile. Labels other than those of a process or thread are dropped.
+bool kp_pprof_read(kp_bytes bytes, kp_profile *profile, kp_error *error);

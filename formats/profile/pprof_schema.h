@@ -1,10 +1,6 @@
 // Field numbers from pprof's proto/profile.proto, and kprof's own conventions within it.
 #pragma once
 
-#include <inttypes.h>
-
-enum { KP_WIRE_VARINT = 0, KP_WIRE_FIXED64 = 1, KP_WIRE_BYTES = 2, KP_WIRE_FIXED32 = 5 };
-
 enum {
     KP_PPROF_SAMPLE_TYPE = 1,
     KP_PPROF_SAMPLE,

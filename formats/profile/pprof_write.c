@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "formats/profile/gzip.h"
 #include "formats/profile/pprof_schema.h"
+#include "formats/profile/protobuf.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 enum { BATCH_SIZE = 64 * 1024, MANY_ROWS = 20000, CODE_KINDS = KP_CODE_JIT + 1 };
 
@@ -42,29 +44,11 @@ static inline uint32_t id_of(id_table *table, uint32_t number) {
     return table->ids[number];
 }
 
-static void put_number(kp_buffer *out, unsigned field, uint64_t number) {
-    if (!number)
-        return;
-    kp_buffer_put_uleb(out, field << 3 | KP_WIRE_VARINT);
-    kp_buffer_put_uleb(out, number);
-}
-
-static void put_bytes(kp_buffer *out, unsigned field, kp_bytes bytes) {
-    kp_buffer_put_uleb(out, field << 3 | KP_WIRE_BYTES);
-    kp_buffer_put_sized(out, bytes);
-}
-
-// Moves a finished message into its parent.
-static void put_message(kp_buffer *out, unsigned field, kp_buffer *message) {
-    put_bytes(out, field, kp_buffer_bytes(message));
-    message->size = 0;
-}
-
 // One invalid UTF-8 string makes servers refuse a profile, and pprof prints names unescaped.
 static void put_text(writer *w, kp_buffer *out, unsigned field, const char *text) {
     w->text.size = 0;
     kp_put_printable(&w->text, text);
-    put_number(out, field, kp_intern(&w->strings, kp_buffer_text(&w->text), w->text.size));
+    kp_proto_put_number(out, field, kp_intern(&w->strings, kp_buffer_text(&w->text), w->text.size));
 }
 
 static bool flush(writer *w, size_t at_least) {
@@ -77,7 +61,7 @@ static bool flush(writer *w, size_t at_least) {
 }
 
 static bool end_entry(writer *w, unsigned field) {
-    put_message(&w->batch, field, &w->message);
+    kp_proto_put_message(&w->batch, field, &w->message);
     return flush(w, BATCH_SIZE);
 }
 
@@ -125,9 +109,9 @@ static void write_header(writer *w, size_t shown) {
     put_type_name(w, &w->batch, KP_PPROF_DEFAULT_TYPE, profile->types.items[shown]);
     if (*profile->period_type.name)
         write_type(w, KP_PPROF_PERIOD_TYPE, &profile->period_type);
-    put_number(&w->batch, KP_PPROF_PERIOD, (uint64_t)profile->period);
-    put_number(&w->batch, KP_PPROF_TIME, profile->start_unix_ns);
-    put_number(&w->batch, KP_PPROF_DURATION, profile->duration_ns);
+    kp_proto_put_number(&w->batch, KP_PPROF_PERIOD, (uint64_t)profile->period);
+    kp_proto_put_number(&w->batch, KP_PPROF_TIME, profile->start_unix_ns);
+    kp_proto_put_number(&w->batch, KP_PPROF_DURATION, profile->duration_ns);
     write_comments(w);
 }
 
@@ -137,8 +121,8 @@ static void put_label(writer *w, kp_buffer *out, const char *key, const char *te
         return;
     put_text(w, &w->part, KP_PPROF_LABEL_KEY, key);
     put_text(w, &w->part, KP_PPROF_LABEL_TEXT, text);
-    put_number(&w->part, KP_PPROF_LABEL_NUMBER, number);
-    put_message(out, KP_PPROF_SAMPLE_LABEL, &w->part);
+    kp_proto_put_number(&w->part, KP_PPROF_LABEL_NUMBER, number);
+    kp_proto_put_message(out, KP_PPROF_SAMPLE_LABEL, &w->part);
 }
 
 static kp_bytes labels_of(writer *w, uint32_t number) {
@@ -164,10 +148,10 @@ static bool write_sample(writer *w, size_t number) {
     kp_stack stack = kp_profile_stack(w->profile, row->stack);
     for (size_t i = 0; i < stack.depth; i++)
         kp_buffer_put_uleb(&w->part, id_of(&w->locations, stack.locations[i]));
-    put_message(&w->message, KP_PPROF_SAMPLE_LOCATION, &w->part);
+    kp_proto_put_message(&w->message, KP_PPROF_SAMPLE_LOCATION, &w->part);
     for (size_t type = 0; type < w->profile->types.count; type++)
         kp_buffer_put_uleb(&w->part, (uint64_t)kp_profile_value(w->profile, number, type));
-    put_message(&w->message, KP_PPROF_SAMPLE_VALUE, &w->part);
+    kp_proto_put_message(&w->message, KP_PPROF_SAMPLE_VALUE, &w->part);
     kp_bytes labels = labels_of(w, row->context);
     kp_buffer_put(&w->message, labels.data, labels.size);
     return end_entry(w, KP_PPROF_SAMPLE);
@@ -196,29 +180,29 @@ static void write_location(writer *w, uint32_t number) {
     uint32_t mapping = mapping_of(w, location);
     mapping_use *use = &w->mapping_uses[mapping];
     use->highest_address = KP_MAX(use->highest_address, location->address);
-    put_number(&w->message, KP_PPROF_ID, w->locations.ids[number]);
-    put_number(&w->message, KP_PPROF_LOCATION_MAPPING, id_of(&w->mappings, mapping));
-    put_number(&w->message, KP_PPROF_LOCATION_ADDRESS, location->address);
+    kp_proto_put_number(&w->message, KP_PPROF_ID, w->locations.ids[number]);
+    kp_proto_put_number(&w->message, KP_PPROF_LOCATION_MAPPING, id_of(&w->mappings, mapping));
+    kp_proto_put_number(&w->message, KP_PPROF_LOCATION_ADDRESS, location->address);
     for (size_t i = 0; i < location->line_count; i++) {
         kp_line line = location->lines[i];
         use->has_files = use->has_files || *kp_profile_function(w->profile, line.function)->file;
         use->has_lines = use->has_lines || line.line;
-        put_number(&w->part, KP_PPROF_LINE_FUNCTION, id_of(&w->functions, line.function));
-        put_number(&w->part, KP_PPROF_LINE_NUMBER, line.line);
-        put_message(&w->message, KP_PPROF_LOCATION_LINE, &w->part);
+        kp_proto_put_number(&w->part, KP_PPROF_LINE_FUNCTION, id_of(&w->functions, line.function));
+        kp_proto_put_number(&w->part, KP_PPROF_LINE_NUMBER, line.line);
+        kp_proto_put_message(&w->message, KP_PPROF_LOCATION_LINE, &w->part);
     }
     end_entry(w, KP_PPROF_LOCATION);
 }
 
 static void write_function(writer *w, uint32_t number) {
     const kp_function *function = kp_profile_function(w->profile, number);
-    put_number(&w->message, KP_PPROF_ID, w->functions.ids[number]);
+    kp_proto_put_number(&w->message, KP_PPROF_ID, w->functions.ids[number]);
     put_text(w, &w->message, KP_PPROF_FUNCTION_NAME, function->name);
     // When the two names are equal, pprof cuts brackets and their contents out of them.
     if (function->system_name != function->name || !strpbrk(function->name, ":<["))
         put_text(w, &w->message, KP_PPROF_FUNCTION_SYSTEM_NAME, function->system_name);
     put_text(w, &w->message, KP_PPROF_FUNCTION_FILE, function->file);
-    put_number(&w->message, KP_PPROF_FUNCTION_START_LINE, function->start_line);
+    kp_proto_put_number(&w->message, KP_PPROF_FUNCTION_START_LINE, function->start_line);
     end_entry(w, KP_PPROF_FUNCTION);
 }
 
@@ -231,17 +215,17 @@ static void write_mapping(writer *w, uint32_t number) {
     kp_image_file image = number < images ? *kp_profile_image(w->profile, number)
                                           : (kp_image_file){pseudo[number - images], ""};
     const mapping_use *use = &w->mapping_uses[number];
-    put_number(&w->message, KP_PPROF_ID, w->mappings.ids[number]);
-    put_number(&w->message, KP_PPROF_MAPPING_LIMIT,
-               use->highest_address >> 32 ? UINT64_MAX : UINT64_C(1) << 32);
+    kp_proto_put_number(&w->message, KP_PPROF_ID, w->mappings.ids[number]);
+    kp_proto_put_number(&w->message, KP_PPROF_MAPPING_LIMIT,
+                        use->highest_address >> 32 ? UINT64_MAX : UINT64_C(1) << 32);
     put_text(w, &w->message, KP_PPROF_MAPPING_FILE,
              image.path && *image.path ? image.path : KP_PPROF_UNKNOWN_MAPPING);
     put_text(w, &w->message, KP_PPROF_MAPPING_BUILD_ID, image.build_id);
     // Always set, or pprof would rename frames from whatever file has that path today.
-    put_number(&w->message, KP_PPROF_MAPPING_HAS_FUNCTIONS, true);
-    put_number(&w->message, KP_PPROF_MAPPING_HAS_FILES, use->has_files);
-    put_number(&w->message, KP_PPROF_MAPPING_HAS_LINES, use->has_lines);
-    put_number(&w->message, KP_PPROF_MAPPING_HAS_INLINES, use->has_lines);
+    kp_proto_put_number(&w->message, KP_PPROF_MAPPING_HAS_FUNCTIONS, true);
+    kp_proto_put_number(&w->message, KP_PPROF_MAPPING_HAS_FILES, use->has_files);
+    kp_proto_put_number(&w->message, KP_PPROF_MAPPING_HAS_LINES, use->has_lines);
+    kp_proto_put_number(&w->message, KP_PPROF_MAPPING_HAS_INLINES, use->has_lines);
     end_entry(w, KP_PPROF_MAPPING);
 }
 
@@ -257,7 +241,7 @@ static void write_tables(writer *w) {
     for (size_t i = 0; i < w->mappings.used.count; i++)
         write_mapping(w, w->mappings.used.items[i]);
     for (size_t i = 0; i < w->strings.keys.count && flush(w, BATCH_SIZE); i++)
-        put_bytes(&w->batch, KP_PPROF_STRING, w->strings.keys.items[i]);
+        kp_proto_put_bytes(&w->batch, KP_PPROF_STRING, w->strings.keys.items[i]);
 }
 
 static void writer_init(writer *w, const kp_profile *profile, kp_output *output) {
