@@ -17,10 +17,13 @@ typedef struct kp_module kp_module;
 // The folders are borrowed.
 kp_modules *kp_modules_create(kp_strings symbol_folders, kp_log *log);
 void kp_modules_destroy(kp_modules *modules);
+// Looks for the system's own folders, such as /System and /usr/lib/debug, under root. Borrowed.
+void kp_modules_set_system_root(kp_modules *modules, const char *root);
 
-// Finds the image's files, but parses no debug information yet. contents, if it has data, is the
-// image itself and must outlive modules. Never NULL: a module with no files holds no position.
-kp_module *kp_modules_open(kp_modules *modules, const kp_image *image, kp_arch arch,
+// Finds the image's files, but parses no debug information yet. os is the recording's KP_FACT_OS,
+// or NULL. contents, if it has data, is the image itself and must outlive modules. Never NULL: a
+// module with no files holds no position.
+kp_module *kp_modules_open(kp_modules *modules, const kp_image *image, kp_arch arch, const char *os,
                            kp_bytes contents);
 
 // One program or library: the module's own, or one of those in a shared cache.

@@ -6,6 +6,7 @@
 // Strings are never NULL; unknown is empty or 0.
 typedef struct {
     // The linker's name, without Mach-O's extra underscore. Empty when DWARF has only a plain name.
+    // A stub has its target's name and "@plt" or "@stub".
     const char *linkage_name;
     const char *name; // From DWARF, qualified by its namespaces and classes where DWARF has them.
     const char *file;

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "formats/recording/event.h"
 #include "formats/recording/facts.h"
 
 typedef struct kp_object kp_object;
@@ -14,8 +15,12 @@ typedef struct {
     kp_object_format format;
     kp_arch arch;
     bool is_program;
-    kp_bytes id;   // UUID or build id; may be empty.
-    uint64_t base; // The address of the header.
+    bool is_relocatable; // A compiler's output, not yet linked.
+    bool is_debug_only;  // A dSYM or debug file: it has the code's addresses but not its bytes.
+    bool is_freebsd;
+    kp_bytes id;              // UUID or build id; may be empty.
+    uint64_t base;            // The address of the header.
+    size_t symbol_table_size; // In bytes, without ELF's dynamic symbols: stripping lowers it.
 } kp_object_summary;
 
 typedef struct {
@@ -23,13 +28,36 @@ typedef struct {
     kp_bytes bytes; // Inflated if it was compressed.
 } kp_section;
 
-// Of a fat file, takes the slice with this id or, when id is empty, this architecture.
+// Of a fat file or kernel collection, takes the part with this id or, when id is empty, this
+// architecture. A file with one part is taken whatever its id. KP_ABSENT: no such part, or neither
+// ELF nor Mach-O.
 kp_object *kp_object_create(kp_bytes file, kp_bytes id, kp_arch arch, kp_error *error);
 void kp_object_destroy(kp_object *object);
 
+// Calls the handler with each id that kp_object_create can find in the file.
+typedef void kp_id_handler(void *context, kp_bytes id);
+void kp_object_list_ids(kp_bytes file, kp_id_handler *handler, void *context);
+
 const kp_object_summary *kp_object_summarize(const kp_object *object);
+// The first fault found so far that costs a part of the file, as a phrase; or NULL.
+const char *kp_object_damage(const kp_object *object);
+
 // By ELF-style name in both formats: ".eh_frame", ".unwind_info", ".debug_line". False when the
 // section is absent or has no bytes in this file.
 bool kp_object_section(kp_object *object, const char *name, kp_section *section);
+// The same, but only the first `needed` bytes are sure to be inflated. The others read as zeros
+// until a later call asks for them; the bytes never move.
+bool kp_object_section_start(kp_object *object, const char *name, uint64_t needed,
+                             kp_section *section);
+// Inflates nothing.
+bool kp_object_has_section(const kp_object *object, const char *name);
+
 // What is loaded at address, up to the end of its segment; empty if this file does not have it.
 kp_bytes kp_object_bytes_at(const kp_object *object, uint64_t address);
+// True inside a section of instructions, even where the file lacks its bytes.
+bool kp_object_is_code(const kp_object *object, uint64_t address);
+// The address of a position. False when it lies in no segment, or the file lacks the anchor.
+bool kp_object_address_of(const kp_object *object, kp_image_anchor anchor, uint64_t position,
+                          uint64_t *address);
+// The size of the segment at which KP_ANCHOR_CODE lies.
+uint64_t kp_object_code_size(const kp_object *object);

@@ -1,0 +1,110 @@
+#include "symbolizer/module/files.h"
+
+#include "base/input.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
+void kp_files_init(kp_files *files, kp_strings symbol_folders, kp_log *log) {
+    *files = (kp_files){.log = log, .symbol_folders = symbol_folders, .system_root = ""};
+    const char *home = getenv("HOME");
+    if (home && *home)
+        files->home = kp_intern_string(&files->strings, home);
+}
+
+void kp_files_deinit(kp_files *files) {
+    size_t position = 0;
+    for (kp_map_entry *entry; (entry = kp_map_next(&files->opened, &position)) != NULL;) {
+        kp_file *file = entry->value.pointer;
+        kp_unmap_file(&file->bytes);
+        free(file);
+    }
+    kp_map_deinit(&files->opened);
+    kp_interner_deinit(&files->strings);
+}
+
+const char *kp_files_format(kp_files *files, const char *format, ...) {
+    kp_buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    kp_buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    const char *kept = kp_intern_string(&files->strings, kp_buffer_text(&text));
+    kp_buffer_deinit(&text);
+    return kept;
+}
+
+const char *kp_files_parent(kp_files *files, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? kp_files_format(files, "%.*s", (int)(slash - path), path) : ".";
+}
+
+const char *kp_files_real_path(kp_files *files, const char *path) {
+    char *real = realpath(path, NULL);
+    const char *kept = kp_intern_string(&files->strings, real ? real : path);
+    free(real);
+    return kept;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void kp_files_list(kp_files *files, const char *folder, const char *suffix, kp_strings *paths) {
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return;
+    size_t first = paths->count;
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && kp_ends_with(name, suffix))
+            kp_vector_push(paths, kp_files_format(files, "%s/%s", folder, name));
+    }
+    closedir(directory);
+    if (paths->count > first)
+        qsort((void *)(paths->items + first), paths->count - first, sizeof(char *), compare_paths);
+}
+
+static uint64_t stamp_of(const struct stat *status) {
+    uint64_t fields[] = {status->st_ino, (uint64_t)status->st_size,
+                         (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
+    return kp_hash_bytes(kp_bytes_of(fields, sizeof fields)) | 1;
+}
+
+uint64_t kp_path_stamp(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? stamp_of(&status) : 0;
+}
+
+kp_file *kp_files_open(kp_files *files, const char *path) {
+    path = kp_intern_string(&files->strings, path);
+    kp_map_value *slot = kp_map_insert(&files->opened, (uintptr_t)path);
+    if (slot->pointer)
+        return slot->pointer;
+    kp_file *file = slot->pointer = kp_new(kp_file);
+    file->path = path;
+    // Paths come from recordings and binaries, and merely opening a device can have effects.
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return file;
+    file->exists = true;
+    file->inode = status.st_ino;
+    file->modified = (uint64_t)status.st_mtim.tv_sec;
+    file->stamp = stamp_of(&status);
+    kp_error error;
+    if (!kp_map_file(path, &file->bytes, &error))
+        file->failure = kp_intern_string(&files->strings, error.message);
+    return file;
+}
+
+void kp_files_report(kp_files *files, kp_file *file, const char *cause) {
+    if (!cause || file->was_reported)
+        return;
+    file->was_reported = true;
+    kp_warn(files->log, "%s: %s; names from it may be missing", file->path, cause);
+}

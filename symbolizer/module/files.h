@@ -1,0 +1,46 @@
+// The files that a run has opened, each mapped once, and the places where it may look for more.
+#pragma once
+
+#include "base/intern.h"
+#include "base/log.h"
+#include "base/map.h"
+
+typedef struct {
+    const char *path;
+    kp_bytes bytes;
+    const char *failure; // Why a file that exists cannot be read; else NULL.
+    bool exists;
+    bool was_reported;
+    uint64_t inode;
+    uint64_t modified; // Seconds since 1970.
+    uint64_t stamp;    // As kp_path_stamp.
+} kp_file;
+
+typedef struct {
+    kp_log *log;
+    kp_strings symbol_folders;
+    const char *system_root; // Empty for the real one.
+    const char *home;        // NULL when unknown.
+    kp_interner strings;     // Paths and phrases that last as long as this.
+    kp_map opened;           // kp_file by the address of its kept path.
+} kp_files;
+
+void kp_files_init(kp_files *files, kp_strings symbol_folders, kp_log *log);
+void kp_files_deinit(kp_files *files);
+
+// The text lasts as long as files.
+const char *kp_files_format(kp_files *files, const char *format, ...) KP_PRINTF(2);
+// What comes before the last slash; "." without one.
+const char *kp_files_parent(kp_files *files, const char *path);
+// With symbolic links resolved, where that can be done.
+const char *kp_files_real_path(kp_files *files, const char *path);
+// Appends the paths in a folder whose names end in suffix, sorted bytewise.
+void kp_files_list(kp_files *files, const char *folder, const char *suffix, kp_strings *paths);
+
+// Never NULL.
+kp_file *kp_files_open(kp_files *files, const char *path);
+// Warns that names are lost to damage, once for each file. A NULL cause does nothing.
+void kp_files_report(kp_files *files, kp_file *file, const char *cause);
+
+// Changes when the file does. 0 when there is no such regular file.
+uint64_t kp_path_stamp(const char *path);

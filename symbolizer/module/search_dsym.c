@@ -1,0 +1,72 @@
+#include "base/text.h"
+#include "symbolizer/module/search.h"
+
+// A bundle's name need not match the binary's, and it may hold several files.
+static void offer_bundle(kp_search *search, const char *bundle) {
+    kp_files *files = &search->places->files;
+    kp_strings paths = {0};
+    kp_files_list(files, kp_files_format(files, "%s/Contents/Resources/DWARF", bundle), "", &paths);
+    if (!paths.count)
+        kp_detail(files->log, "%s: looked for %s", search->path, bundle);
+    for (size_t i = 0; i < paths.count && !search->found.dwarf.object; i++)
+        kp_search_offer(search, paths.items[i]);
+    kp_vector_deinit(&paths);
+}
+
+// Empties the list. These bundles are mostly of other programs, which explains nothing.
+static void offer_strangers(kp_search *search, kp_strings *bundles) {
+    const char *refusal = search->refusal;
+    for (size_t i = 0; i < bundles->count && !search->found.dwarf.object; i++)
+        offer_bundle(search, bundles->items[i]);
+    search->refusal = refusal;
+    kp_vector_deinit(bundles);
+}
+
+static void search_around(kp_search *search, const char *binary) {
+    enum { MAX_LEVELS = 32 };
+    kp_files *files = &search->places->files;
+    const char *folder = kp_files_parent(files, binary);
+    kp_strings strangers = {0};
+    // SwiftPM and cargo keep a dSYM beside the binary; cargo's real one has a hash in its name.
+    kp_places_match(search->places, folder, "*.dSYM", &strangers);
+    kp_places_match(search->places, folder, "deps/*.dSYM", &strangers);
+    kp_places_match(search->places, folder, "examples/*.dSYM", &strangers);
+    offer_bundle(search, kp_files_format(files, "%s.dSYM", binary));
+    for (int level = 0; level < MAX_LEVELS && strchr(folder, '/') && !search->found.dwarf.object;
+         level++) {
+        const char *parent = kp_files_parent(files, folder);
+        if (kp_ends_with(folder, ".xcarchive")) {
+            kp_places_match(search->places, folder, "dSYMs/*.dSYM", &strangers);
+        } else if (strchr(kp_base_name(folder) + (*kp_base_name(folder) == '.'), '.')) {
+            // Foo.app.dSYM lies beside Foo.app, and so do those of the frameworks inside the app.
+            offer_bundle(search, kp_files_format(files, "%s.dSYM", folder));
+            kp_places_match(search->places, parent, "*.dSYM", &strangers);
+        }
+        folder = parent;
+    }
+    offer_strangers(search, &strangers);
+}
+
+void kp_search_near_dsyms(kp_search *search, const char *binary_path) {
+    if (search->found.dwarf.object || !search->id.size)
+        return;
+    search_around(search, binary_path);
+    const char *real = kp_files_real_path(&search->places->files, binary_path);
+    if (!search->found.dwarf.object && strcmp(real, binary_path) != 0)
+        search_around(search, real);
+}
+
+void kp_search_far_dsyms(kp_search *search) {
+    // Apple publishes no dSYMs for these, and each question to Spotlight starts a program.
+    if (search->found.dwarf.object || !search->id.size ||
+        kp_starts_with(search->path, "/System/") || kp_starts_with(search->path, "/usr/lib/"))
+        return;
+    kp_search_place(search, KP_PLACE_XCODE);
+    if (search->found.dwarf.object)
+        return;
+    kp_strings bundles = {0};
+    kp_places_ask_spotlight(search->places, search->id, &bundles);
+    if (!search->places->spotlight_failed)
+        kp_detail(search->places->files.log, "%s: asked Spotlight", search->path);
+    offer_strangers(search, &bundles);
+}

@@ -1,0 +1,88 @@
+#include "base/text.h"
+#include "symbolizer/module/search.h"
+
+#include <zlib.h>
+
+static bool is_done(const kp_search *search) {
+    return search->found.dwarf.object && search->found.code.object;
+}
+
+static void offer_by_build_id(kp_search *search, const char *root) {
+    kp_files *files = &search->places->files;
+    if (search->id.size < 2 || search->id.size > KP_MAX_IMAGE_ID_SIZE)
+        return;
+    kp_buffer digits = {0};
+    kp_put_hex(&digits, search->id);
+    const char *hex = kp_buffer_text(&digits);
+    if (!search->found.dwarf.object)
+        kp_search_offer(search, kp_files_format(files, "%s/usr/lib/debug/.build-id/%.2s/%s.debug",
+                                                root, hex, hex + 2));
+    // What debuginfod's clients and perf have kept.
+    if (files->home && !search->found.dwarf.object)
+        kp_search_offer(search, kp_files_format(files, "%s/.cache/debuginfod_client/%s/debuginfo",
+                                                files->home, hex));
+    if (files->home && !search->found.code.object)
+        kp_search_offer(search, kp_files_format(files, "%s/.debug/.build-id/%.2s/%s/elf",
+                                                files->home, hex, hex + 2));
+    kp_buffer_deinit(&digits);
+}
+
+// Without a build id, the link's checksum ties the two files together.
+static void offer_linked(kp_search *search, const char *path, uint32_t checksum) {
+    if (search->id.size) {
+        kp_search_offer(search, path);
+        return;
+    }
+    kp_file *file = kp_files_open(&search->places->files, path);
+    kp_object *object = file == search->found.code.file ? NULL : kp_search_parse(search, file);
+    if (object && crc32_z(0, file->bytes.data, file->bytes.size) == checksum) {
+        kp_search_keep(search, file, object);
+    } else if (object) {
+        kp_search_refuse(search, file, "its checksum differs from the debug link's");
+        kp_object_destroy(object);
+    }
+}
+
+static void follow_debug_link(kp_search *search, const char *root) {
+    kp_files *files = &search->places->files;
+    kp_section link;
+    if (!search->found.code.object ||
+        !kp_object_section(search->found.code.object, ".gnu_debuglink", &link))
+        return;
+    kp_cursor cursor = kp_cursor_over(link.bytes, "the debug link");
+    const char *name = kp_base_name(kp_cursor_string(&cursor));
+    kp_cursor_take(&cursor, -cursor.offset & 3);
+    uint32_t checksum = kp_cursor_u32(&cursor);
+    if (cursor.failed)
+        return;
+    const char *path = search->found.code.file->path;
+    // Resolving a path through /proc/PID/root would lead back into our own namespace.
+    const char *folder = kp_files_parent(
+        files, kp_starts_with(path, "/proc/") ? path : kp_files_real_path(files, path));
+    kp_strings paths = {0};
+    kp_vector_push(&paths, kp_files_format(files, "%s/%s", folder, name));
+    kp_vector_push(&paths, kp_files_format(files, "%s/.debug/%s", folder, name));
+    kp_vector_push(&paths, kp_files_format(files, "%s/usr/lib/debug%s/%s", root,
+                                           kp_files_parent(files, search->path), name));
+    kp_strings named =
+        kp_folder_index_by_name(kp_places_index(search->places, KP_PLACE_SYMBOLS), name);
+    for (size_t i = 0; !search->id.size && i < named.count; i++)
+        kp_vector_push(&paths, named.items[i]);
+    for (size_t i = 0; i < paths.count && !search->found.dwarf.object; i++)
+        offer_linked(search, paths.items[i], checksum);
+    kp_vector_deinit(&paths);
+}
+
+void kp_search_elf_debug_files(kp_search *search, const char *hint) {
+    kp_files *files = &search->places->files;
+    const char *roots[2] = {files->system_root};
+    // A process in another mount namespace has its own /usr/lib/debug.
+    if (hint && *search->path == '/' && strcmp(hint, search->path) != 0 &&
+        kp_ends_with(hint, search->path))
+        roots[1] = kp_files_format(files, "%.*s", (int)(strlen(hint) - strlen(search->path)), hint);
+    for (size_t i = 0; i < KP_COUNT(roots) && roots[i] && !is_done(search); i++) {
+        offer_by_build_id(search, roots[i]);
+        if (!search->found.dwarf.object)
+            follow_debug_link(search, roots[i]);
+    }
+}

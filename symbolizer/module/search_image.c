@@ -1,0 +1,103 @@
+// Which places suit which image, and what stands in for an id when none was recorded.
+#include "base/text.h"
+#include "symbolizer/module/search.h"
+
+#ifdef __FreeBSD__
+#define IS_FREEBSD_HOST true
+#else
+#define IS_FREEBSD_HOST false
+#endif
+
+static bool is_os(const char *os, const char *name) {
+    return os && strcmp(os, name) == 0;
+}
+
+// Why a file cannot be an image that has no id; NULL when nothing speaks against it.
+static const char *doubt(const kp_search *search, const kp_image *image, const char *os,
+                         const kp_found *candidate) {
+    const kp_object_summary *summary = kp_object_summarize(candidate->object);
+    if (image->inode && image->inode != candidate->file->inode)
+        return "it was replaced after the recording (its inode differs)";
+    if (search->arch && summary->arch && summary->arch != search->arch)
+        return "it is for another architecture";
+    if (os && is_os(os, "macos") != (summary->format == KP_OBJECT_MACHO))
+        return "it is for another system";
+    if (is_os(os, "freebsd") && !image->inode && !summary->is_freebsd && !IS_FREEBSD_HOST)
+        return "it is not a FreeBSD file";
+    if (image->kind == KP_IMAGE_FILE && image->anchor == KP_ANCHOR_ADDRESS && !summary->base)
+        return "it is position-independent, and where it was loaded was not recorded";
+    return NULL;
+}
+
+static void offer_without_id(kp_search *search, const kp_image *image, const char *os,
+                             const char *path) {
+    kp_found candidate = {kp_files_open(&search->places->files, path)};
+    candidate.object = kp_search_parse(search, candidate.file);
+    if (!candidate.object)
+        return;
+    const char *reason = doubt(search, image, os, &candidate);
+    if (!reason) {
+        kp_search_keep(search, candidate.file, candidate.object);
+        return;
+    }
+    kp_search_refuse(search, candidate.file, reason);
+    kp_object_destroy(candidate.object);
+}
+
+// With nothing to check, the user's folders come first: as copies of the recorded machine's root,
+// or by a name that only one file has.
+static void list_namesakes(kp_search *search, const char *path, kp_strings *paths) {
+    kp_files *files = &search->places->files;
+    for (size_t i = 0; i < files->symbol_folders.count; i++)
+        kp_vector_push(paths, kp_files_format(files, "%s/%s", files->symbol_folders.items[i],
+                                              path + (*path == '/')));
+    kp_strings named = kp_folder_index_by_name(kp_places_index(search->places, KP_PLACE_SYMBOLS),
+                                               kp_base_name(path));
+    if (named.count == 1)
+        kp_vector_push(paths, named.items[0]);
+}
+
+static void find_at_paths(kp_search *search, const kp_image *image, const char *os) {
+    kp_strings paths = {0};
+    if (*search->path && !image->id_size && !image->inode)
+        list_namesakes(search, search->path, &paths);
+    // An inode means something only on its own file system, which the hint leads to.
+    if (image->hint && *image->hint)
+        kp_vector_push(&paths, image->hint);
+    if (image->kind == KP_IMAGE_FILE ? *search->path != '\0' : *search->path == '/')
+        kp_vector_push(&paths, search->path);
+    for (size_t i = 0; i < paths.count && !search->found.all.count; i++) {
+        if (image->id_size)
+            kp_search_offer(search, paths.items[i]);
+        else
+            offer_without_id(search, image, os, paths.items[i]);
+    }
+    kp_vector_deinit(&paths);
+}
+
+static bool is_macho(const kp_search *search, const char *os) {
+    if (search->found.all.count)
+        return kp_object_summarize(search->found.symbols.object)->format == KP_OBJECT_MACHO;
+    return os ? is_os(os, "macos") : search->id.size == 16;
+}
+
+void kp_search_image(kp_search *search, const kp_image *image, const char *os) {
+    const kp_binary_files *found = &search->found;
+    if (!found->all.count)
+        find_at_paths(search, image, os);
+    if (found->dwarf.object && found->code.object)
+        return;
+    kp_search_place(search, KP_PLACE_SYMBOLS);
+    if (!is_macho(search, os)) {
+        kp_search_elf_debug_files(search, image->hint);
+        return;
+    }
+    if (image->kind == KP_IMAGE_KERNEL && !found->code.object)
+        kp_search_place(search, KP_PLACE_KERNELS);
+    if (image->kind == KP_IMAGE_KERNEL && !found->dwarf.object)
+        kp_search_place(search, KP_PLACE_KITS);
+    if (*search->path == '/')
+        kp_search_near_dsyms(search, search->path);
+    if (found->code.object && strcmp(found->code.file->path, search->path) != 0)
+        kp_search_near_dsyms(search, found->code.file->path);
+}

@@ -1,0 +1,63 @@
+// What the parsers of this folder fill in. Every byte range here has been checked against the file.
+#pragma once
+
+#include "base/arena.h"
+#include "symbolizer/object/object.h"
+
+typedef struct {
+    uint64_t address, size;
+    uint64_t file_offset; // KP_NO_OFFSET when the file cannot tell where the segment lay.
+    kp_bytes bytes;
+} kp_segment;
+
+#define KP_NO_OFFSET UINT64_MAX
+
+typedef struct {
+    const char *name; // ELF-style.
+    uint64_t address, size;
+    kp_bytes bytes; // As stored.
+    bool is_code;
+    uint32_t type;
+    uint32_t link;       // ELF: a related section. Mach-O stubs: the first indirect symbol.
+    uint64_t entry_size; // Of a table's rows or of a stub.
+    // Above 0 when bytes is a zlib stream.
+    uint64_t inflated_size;
+    struct kp_inflation *inflation;
+} kp_section_entry;
+
+struct kp_object {
+    kp_object_summary summary;
+    bool is_64_bit;
+    uint64_t slice_offset; // In a fat file.
+    uint64_t entry;        // 0 when there is none.
+    uint64_t code_address, code_size;
+    KP_VECTOR(kp_segment) segments;
+    KP_VECTOR(kp_section_entry) sections; // In the file's order, as symbols refer to them.
+    const char *damage;
+    kp_arena arena;
+    uint16_t elf_machine;
+    struct {
+        kp_bytes symbols, strings, indirect_symbols, function_starts;
+    } macho;
+};
+
+static inline void kp_object_note_damage(kp_object *object, const char *phrase) {
+    if (!object->damage)
+        object->damage = phrase;
+}
+
+static inline uint64_t kp_object_read_word(const kp_object *object, kp_cursor *cursor) {
+    return object->is_64_bit ? kp_cursor_u64(cursor) : kp_cursor_u32(cursor);
+}
+
+// NULL when absent.
+kp_section_entry *kp_object_find_section(const kp_object *object, const char *name);
+// Takes the older form of compression, which a name starting with ".zdebug" announces, too.
+void kp_object_add_section(kp_object *object, kp_section_entry section);
+
+// Cuts a string table after its last NUL, so that every offset inside it starts a C string.
+kp_bytes kp_strings_trim(kp_bytes table);
+// Of a trimmed table; "" outside it.
+static inline const char *kp_string_at(kp_bytes table, uint64_t offset) {
+    return offset < table.size ? (const char *)table.data + offset : "";
+}

@@ -1,0 +1,44 @@
+// Little-endian Mach-O. Constants are those of XNU's EXTERNAL_HEADERS/mach-o/loader.h and nlist.h.
+#pragma once
+
+#include "symbolizer/object/symbols.h"
+
+// As kp_object_create and kp_object_list_ids.
+kp_object *kp_macho_create(kp_bytes file, kp_bytes id, kp_arch arch, kp_error *error);
+void kp_macho_list_ids(kp_bytes file, kp_id_handler *handler, void *context);
+
+// What lies at an address, as far as it is in one piece; empty if nothing does.
+typedef kp_bytes kp_memory_reader(const void *context, uint64_t address);
+// For an image in a shared cache, whose file offsets may refer to any of several files.
+kp_object *kp_macho_create_loaded(kp_memory_reader *read, const void *context, uint64_t address,
+                                  kp_error *error);
+
+enum {
+    KP_NLIST_STAB = 0xe0,
+    KP_NLIST_TYPE = 0x0e,
+    KP_NLIST_IN_SECTION = 0x0e,
+    KP_NLIST_EXTERNAL = 0x01,
+};
+
+typedef struct {
+    const char *name; // As stored, with its extra underscore.
+    uint8_t type, section;
+    uint64_t value;
+} kp_nlist;
+
+// A run of symbols, and the trimmed string table that their names are in.
+typedef struct {
+    kp_bytes symbols, strings;
+    bool is_64_bit;
+} kp_nlist_table;
+
+kp_nlist_table kp_macho_nlist_table(const kp_object *object);
+// False past the end.
+bool kp_nlist_at(const kp_nlist_table *table, uint64_t index, kp_nlist *entry);
+// True for a symbol, not a stab, that lies in a section of instructions.
+bool kp_nlist_is_code(const kp_object *object, const kp_nlist *entry);
+
+// Symbols, function starts and stubs.
+void kp_macho_add_symbols(kp_object *object, kp_symbols *symbols);
+// The object's symbols that are kept elsewhere.
+void kp_macho_add_table(const kp_object *object, const kp_nlist_table *table, kp_symbols *symbols);

@@ -1,0 +1,123 @@
+#include "base/text.h"
+#include "symbolizer/object/layout.h"
+#include "symbolizer/object/macho.h"
+
+enum { SECTION_STUBS = 8 };
+
+kp_nlist_table kp_macho_nlist_table(const kp_object *object) {
+    return (kp_nlist_table){object->macho.symbols, object->macho.strings, object->is_64_bit};
+}
+
+bool kp_nlist_at(const kp_nlist_table *table, uint64_t index, kp_nlist *entry) {
+    kp_cursor cursor = kp_cursor_over(table->symbols, "the symbol table");
+    kp_cursor_seek(&cursor, index * (table->is_64_bit ? 16 : 12));
+    uint32_t name = kp_cursor_u32(&cursor);
+    entry->name = name ? kp_string_at(table->strings, name) : "";
+    entry->type = kp_cursor_u8(&cursor);
+    entry->section = kp_cursor_u8(&cursor);
+    kp_cursor_u16(&cursor);
+    entry->value = table->is_64_bit ? kp_cursor_u64(&cursor) : kp_cursor_u32(&cursor);
+    return !cursor.failed;
+}
+
+bool kp_nlist_is_code(const kp_object *object, const kp_nlist *entry) {
+    if ((entry->type & (KP_NLIST_STAB | KP_NLIST_TYPE)) != KP_NLIST_IN_SECTION || !entry->section ||
+        entry->section > object->sections.count)
+        return false;
+    const kp_section_entry *section = &object->sections.items[entry->section - 1];
+    return section->is_code && entry->value - section->address < section->size;
+}
+
+static const char *shown_name(const char *name) {
+    if (strcmp(name, "<redacted>") == 0 || kp_starts_with(name, "ltmp"))
+        return "";
+    return name + (*name == '_');
+}
+
+void kp_macho_add_table(const kp_object *object, const kp_nlist_table *table, kp_symbols *symbols) {
+    kp_nlist entry;
+    for (uint64_t i = 0; kp_nlist_at(table, i, &entry); i++) {
+        if (!kp_nlist_is_code(object, &entry))
+            continue;
+        const kp_section_entry *section = &object->sections.items[entry.section - 1];
+        kp_vector_push(&symbols->list, (kp_symbol){.start = entry.value,
+                                                   .end = section->address + section->size,
+                                                   .name = shown_name(entry.name),
+                                                   .certainty = KP_END_NEXT,
+                                                   .is_exported = entry.type & KP_NLIST_EXTERNAL});
+    }
+}
+
+static void add_start(kp_symbols *symbols, uint64_t start, uint64_t limit) {
+    kp_vector_push(&symbols->list, (kp_symbol){start, limit, "", KP_END_NEXT});
+}
+
+static void add_function_starts(kp_object *object, kp_symbols *symbols) {
+    kp_spans code = {0};
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const kp_section_entry *section = &object->sections.items[i];
+        if (section->is_code && section->type != SECTION_STUBS)
+            kp_spans_add(&code, section->address, section->address + section->size, i);
+    }
+    kp_spans_flatten(&code);
+    kp_cursor cursor = kp_cursor_over(object->macho.function_starts, "the function starts");
+    uint64_t address = object->summary.base;
+    for (uint64_t step; kp_cursor_left(&cursor) && (step = kp_cursor_uleb(&cursor)) != 0;) {
+        address += step;
+        const kp_span *section = kp_spans_find(&code, address);
+        if (section)
+            add_start(symbols, address, section->end);
+    }
+    if (cursor.failed)
+        kp_object_note_damage(object, "its list of function starts is damaged");
+    kp_vector_deinit(&code);
+}
+
+// Kexts have no list of function starts. Where local symbols were stripped too, a name would run on
+// over the functions after it, so each instruction that opens a frame counts as a start.
+static void add_prologues(const kp_object *object, kp_symbols *symbols) {
+    const uint32_t pacibsp = 0xd503237f, bti = 0xd503245f, push_and_set_rbp = 0xe5894855;
+    const kp_section_entry *text = kp_object_find_section(object, ".text");
+    bool is_arm64 = object->summary.arch == KP_ARCH_ARM64;
+    for (size_t at = 0; text && at + 4 <= text->bytes.size; at += is_arm64 ? 4 : 1) {
+        const uint8_t *code = text->bytes.data + at;
+        if (kp_load_u32(code) != (is_arm64 ? pacibsp : push_and_set_rbp))
+            continue;
+        size_t before = is_arm64 && at && kp_load_u32(code - 4) == bti ? 4 : 0;
+        add_start(symbols, text->address + at - before, text->address + text->size);
+    }
+}
+
+static void add_stubs(const kp_object *object, const kp_nlist_table *table, kp_symbols *symbols) {
+    // Sections take disjoint runs of the indirect table, so its length bounds the whole.
+    size_t left = object->macho.indirect_symbols.size / 4;
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const kp_section_entry *section = &object->sections.items[i];
+        if (section->type != SECTION_STUBS || !section->entry_size)
+            continue;
+        kp_cursor cursor = kp_cursor_over(object->macho.indirect_symbols, "the indirect symbols");
+        kp_cursor_seek(&cursor, (uint64_t)section->link * 4);
+        for (uint64_t stub = 0; stub < section->size / section->entry_size && left;
+             stub++, left--) {
+            uint32_t index = kp_cursor_u32(&cursor);
+            kp_nlist target;
+            bool is_named = !cursor.failed && kp_nlist_at(table, index, &target);
+            kp_symbols_add_stub(symbols, section->address + stub * section->entry_size,
+                                section->entry_size, is_named ? shown_name(target.name) : "",
+                                "stub");
+        }
+    }
+}
+
+void kp_macho_add_symbols(kp_object *object, kp_symbols *symbols) {
+    kp_nlist_table table = kp_macho_nlist_table(object);
+    kp_macho_add_table(object, &table, symbols);
+    bool has_local_names = false;
+    for (size_t i = 0; i < symbols->list.count && !has_local_names; i++)
+        has_local_names = !symbols->list.items[i].is_exported;
+    if (object->macho.function_starts.size)
+        add_function_starts(object, symbols);
+    else if (!has_local_names)
+        add_prologues(object, symbols);
+    add_stubs(object, &table, symbols);
+}

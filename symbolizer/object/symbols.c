@@ -1,0 +1,100 @@
+#include "symbolizer/object/symbols.h"
+
+#include "symbolizer/object/elf.h"
+#include "symbolizer/object/macho.h"
+
+// Bounds the work that a table of overlapping, endless names can cause.
+enum { COMPARED_LENGTH = 4096 };
+
+void kp_symbols_deinit(kp_symbols *symbols) {
+    kp_vector_deinit(&symbols->list);
+    kp_vector_deinit(&symbols->spans);
+    kp_arena_deinit(&symbols->names);
+}
+
+void kp_symbols_add_object(kp_symbols *symbols, kp_object *object) {
+    if (kp_object_summarize(object)->format == KP_OBJECT_MACHO) {
+        kp_macho_add_symbols(object, symbols);
+    } else {
+        kp_elf_add_symbols(object, symbols);
+        kp_elf_add_plt_entries(object, symbols);
+    }
+}
+
+void kp_symbols_add_stub(kp_symbols *symbols, uint64_t start, uint64_t size, const char *target,
+                         const char *kind) {
+    kp_symbol stub = {.start = start, .end = start + size, .name = "", .is_stub = true};
+    size_t length = strnlen(target, COMPARED_LENGTH);
+    if (length && length < COMPARED_LENGTH) {
+        char *name = kp_arena_alloc(&symbols->names, length + strlen(kind) + 2);
+        memcpy(name, target, length);
+        name[length] = '@';
+        memcpy(name + length + 1, kind, strlen(kind));
+        stub.name = name;
+    }
+    kp_vector_push(&symbols->list, stub);
+}
+
+static size_t count_underscores(const char *name) {
+    size_t count = 0;
+    while (count < COMPARED_LENGTH && name[count] == '_')
+        count++;
+    return count;
+}
+
+bool kp_symbol_is_better(const kp_symbol *a, const kp_symbol *b) {
+    if (!*a->name || !*b->name)
+        return *a->name;
+    int order = KP_COMPARE(a->certainty != KP_END_STATED, b->certainty != KP_END_STATED);
+    if (!order)
+        order = KP_COMPARE(b->is_exported, a->is_exported);
+    if (!order)
+        order = (int)count_underscores(a->name) - (int)count_underscores(b->name);
+    if (!order)
+        order = (int)strnlen(a->name, COMPARED_LENGTH) - (int)strnlen(b->name, COMPARED_LENGTH);
+    return (order ? order : strncmp(a->name, b->name, COMPARED_LENGTH)) < 0;
+}
+
+static int compare_starts(const void *a, const void *b) {
+    return KP_COMPARE(((const kp_symbol *)a)->start, ((const kp_symbol *)b)->start);
+}
+
+// Keeps the best symbol of each address, and drops labels inside a function of stated size.
+static void drop_aliases(kp_symbols *symbols) {
+    kp_symbol *list = symbols->list.items;
+    size_t kept = 0;
+    uint64_t stated_end = 0;
+    for (size_t i = 0; i < symbols->list.count;) {
+        kp_symbol best = list[i];
+        kp_symbol_end certainty = best.certainty;
+        for (i++; i < symbols->list.count && list[i].start == best.start; i++) {
+            certainty = KP_MIN(certainty, list[i].certainty);
+            if (kp_symbol_is_better(&list[i], &best))
+                best = list[i];
+        }
+        if (best.certainty == KP_END_DOUBTFUL && certainty == KP_END_NEXT)
+            best.certainty = certainty;
+        if (best.certainty == KP_END_STATED)
+            stated_end = KP_MAX(stated_end, best.end);
+        if (best.certainty == KP_END_STATED || best.start >= stated_end)
+            list[kept++] = best;
+    }
+    symbols->list.count = kept;
+}
+
+void kp_symbols_finish(kp_symbols *symbols) {
+    kp_vector_sort(&symbols->list, compare_starts);
+    drop_aliases(symbols);
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        kp_symbol *symbol = &symbols->list.items[i];
+        if (symbol->certainty != KP_END_STATED && i + 1 < symbols->list.count)
+            symbol->end = KP_MIN(symbol->end, symbol[1].start);
+        kp_spans_add(&symbols->spans, symbol->start, symbol->end, i);
+    }
+    kp_spans_flatten(&symbols->spans);
+}
+
+const kp_symbol *kp_symbols_find(const kp_symbols *symbols, uint64_t address) {
+    const kp_span *span = kp_spans_find(&symbols->spans, address);
+    return span ? &symbols->list.items[span->value] : NULL;
+}
