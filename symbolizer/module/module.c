@@ -104,7 +104,7 @@ bool kp_module_locate(kp_module *module, uint64_t position, kp_spot *spot) {
         return false;
     const kp_object_summary *summary = kp_object_summarize(binary->object);
     // A kernel collection places each segment anew, so only the anchor's own is where it seems.
-    if (module->kind == KP_IMAGE_KERNEL && module->anchor == KP_ANCHOR_CODE &&
+    if (module->kind == KP_IMAGE_KERNEL && module->anchor != KP_ANCHOR_ADDRESS &&
         summary->format == KP_OBJECT_MACHO && position >= kp_object_code_size(binary->object))
         return false;
     *spot = (kp_spot){binary, binary->path, binary->object, spot->address,
