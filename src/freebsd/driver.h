@@ -1,0 +1,31 @@
+// The hwpmc driver as this machine has it.
+#pragma once
+
+#include "formats/recording/facts.h"
+#include "src/freebsd/calls.h"
+
+typedef struct {
+    const kp_freebsd_calls *calls;
+    kp_pmc_machine machine;
+    kp_arch arch;
+    bool has_table;        // libpmc has a table of this CPU's events.
+    bool has_soft_events;  // And can allocate them.
+    uint64_t period_floor; // The driver raises a smaller period to this, without a word.
+    uint64_t hard_clock_hz, profiling_clock_hz;
+} kp_freebsd_driver;
+
+// Needs no closing.
+bool kp_freebsd_driver_open(kp_freebsd_driver *driver, const kp_freebsd_calls *calls,
+                            kp_error *error);
+// On each CPU, without the time stamp counter.
+unsigned kp_freebsd_hardware_counters(const kp_freebsd_driver *driver);
+
+// A sysctl of 32 or 64 bits.
+uint64_t kp_freebsd_number(const kp_freebsd_calls *calls, const char *name, uint64_t fallback);
+
+typedef struct {
+    char text[1024];
+} kp_freebsd_text;
+
+// Empty if there is no such sysctl.
+kp_freebsd_text kp_freebsd_string(const kp_freebsd_calls *calls, const char *name);

@@ -1,0 +1,234 @@
+#include "src/freebsd/witness.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "src/freebsd/processes.h"
+
+#include <sys/stat.h>
+
+enum { MAX_ARGUMENTS_SIZE = 16 * 1024 };
+
+void kp_freebsd_witness_init(kp_freebsd_witness *witness, const kp_freebsd_driver *driver,
+                             const kp_plan *plan, kp_freebsd_stream *stream) {
+    const kp_freebsd_calls *calls = driver->calls;
+    *witness = (kp_freebsd_witness){
+        .calls = calls,
+        .plan = plan,
+        .stream = stream,
+        .batch = {.tick_rate = calls->tick_rate(calls->os)},
+        .placer = {calls->abi, driver->arch},
+        .kernel_folder = kp_freebsd_string(calls, "kern.bootfile"),
+    };
+    char *slash = strrchr(witness->kernel_folder.text, '/');
+    if (slash) {
+        *slash = 0;
+        witness->placer.kernel_folder = witness->kernel_folder.text;
+    }
+}
+
+void kp_freebsd_witness_deinit(kp_freebsd_witness *witness) {
+    kp_hwpmc_batch_deinit(&witness->batch);
+    kp_map_deinit(&witness->processes);
+    kp_map_deinit(&witness->threads);
+    kp_vector_deinit(&witness->listed);
+}
+
+static void send_event(void *context, const kp_event *event) {
+    kp_freebsd_witness *self = context;
+    kp_hwpmc_batch_send(&self->batch);
+    self->batch.sink->event(self->batch.sink, event);
+}
+
+// When what was found applies: at this point among the records, or when they reach ticks.
+typedef struct {
+    kp_freebsd_witness *witness;
+    uint64_t ticks;
+    bool is_deferred;
+} moment;
+
+static moment now(kp_freebsd_witness *self) {
+    return (moment){self, self->calls->ticks(self->calls->os), true};
+}
+
+static void tell(const moment *when, kp_event event) {
+    if (when->is_deferred) {
+        kp_freebsd_stream_note(when->witness->stream, when->ticks, event);
+    } else {
+        event.time_ns = kp_scale(when->ticks, KP_SECOND, when->witness->batch.tick_rate);
+        send_event(when->witness, &event);
+    }
+}
+
+static void tell_arguments(const moment *when, int32_t pid) {
+    const kp_freebsd_calls *calls = when->witness->calls;
+    kp_buffer words = {0}, line = {0};
+    if (when->witness->plan->arguments && calls->arguments(calls->os, pid, &words) == 0) {
+        const char *text = kp_buffer_text(&words);
+        for (size_t at = 0; at < words.size; at += strlen(text + at) + 1) {
+            kp_buffer_print(&line, at ? " " : "");
+            kp_put_shell_word(&line, text + at);
+        }
+        line.size = KP_MIN(line.size, (size_t)MAX_ARGUMENTS_SIZE);
+        tell(when, (kp_event){KP_EVENT_ARGUMENTS, pid, .text = kp_buffer_text(&line)});
+    }
+    kp_buffer_deinit(&words);
+    kp_buffer_deinit(&line);
+}
+
+static uint64_t thread_state(int32_t pid, const char *name) {
+    return (name[0] ? kp_hash_bytes(kp_bytes_of_string(name)) << 32 : 0) | (uint32_t)pid;
+}
+
+// Tells the names that have changed, and enters the threads in seen. False if the process is gone.
+static bool tell_threads(const moment *when, int32_t pid, kp_map *seen) {
+    kp_freebsd_witness *self = when->witness;
+    if (self->calls->threads(self->calls->os, pid, &self->listed) || !self->listed.count ||
+        self->listed.items[0].is_zombie)
+        return false;
+    for (size_t i = 0; i < self->listed.count; i++) {
+        const kp_freebsd_task *thread = &self->listed.items[i];
+        // A thread that was given no name bears its process's.
+        const char *name = strcmp(thread->thread_name, thread->name) ? thread->thread_name : "";
+        const kp_map_value *known = kp_map_find(&self->threads, thread->tid);
+        uint64_t state = thread_state(pid, name);
+        if (known ? known->number != state : name[0] != 0)
+            tell(when, (kp_event){KP_EVENT_THREAD_NAME, pid, thread->tid, .text = name});
+        kp_map_insert(seen, thread->tid)->number = state;
+    }
+    return true;
+}
+
+void kp_freebsd_witness_begin(kp_freebsd_witness *witness, const kp_freebsd_tasks *processes) {
+    const moment start = {witness};
+    for (size_t i = 0; i < processes->count; i++) {
+        const kp_freebsd_task *process = &processes->items[i];
+        if (!kp_freebsd_is_covered(processes, &witness->plan->target, process->pid) ||
+            !tell_threads(&start, process->pid, &witness->threads))
+            continue;
+        kp_map_insert(&witness->processes, (uint32_t)process->pid);
+        // The kernel does not mark the main thread, so only a lone one is known to be it.
+        uint64_t main_tid = witness->listed.count == 1 ? witness->listed.items[0].tid : 0;
+        tell(&start, (kp_event){KP_EVENT_FORK, process->pid, main_tid,
+                                .fork = {process->parent_pid, .is_old = true}});
+        if (witness->plan->target.kind != KP_TARGET_LAUNCHED)
+            tell_arguments(&start, process->pid);
+    }
+}
+
+void kp_freebsd_witness_review(kp_freebsd_witness *witness) {
+    const moment when = now(witness);
+    bool logs_exits = witness->plan->target.kind == KP_TARGET_EVERYTHING;
+    kp_map processes = {0}, threads = {0};
+    kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&witness->processes, &at));) {
+        if (logs_exits && !entry->value.number)
+            continue;
+        if (tell_threads(&when, (int32_t)entry->key, &threads))
+            kp_map_insert(&processes, entry->key);
+        else if (!logs_exits)
+            tell(&when, (kp_event){KP_EVENT_EXIT, (int32_t)entry->key});
+    }
+    for (size_t at = 0; !logs_exits && (entry = kp_map_next(&witness->threads, &at));)
+        if (!kp_map_find(&threads, entry->key))
+            tell(&when, (kp_event){KP_EVENT_EXIT, (int32_t)entry->value.number, entry->key});
+    kp_map_deinit(&witness->processes);
+    kp_map_deinit(&witness->threads);
+    witness->processes = processes;
+    witness->threads = threads;
+}
+
+typedef struct {
+    moment when;
+    int32_t pid;
+    const char *only_path; // NULL for every file.
+    bool has_found;
+} region_search;
+
+static void tell_region(void *context, const kp_freebsd_region *region) {
+    region_search *search = context;
+    if (search->only_path && strcmp(region->path, search->only_path) != 0)
+        return;
+    // What is known so far goes: for one program, the guess that it has a fixed address; else
+    // everything, since an exec may have been lost.
+    if (!search->has_found)
+        tell(&search->when, (kp_event){KP_EVENT_UNMAP, search->pid,
+                                       .map = {.size = search->only_path ? 0 : UINT64_MAX}});
+    search->has_found = true;
+    kp_image image = {KP_IMAGE_FILE, KP_ANCHOR_FILE, region->path, .inode = region->inode};
+    tell(&search->when, (kp_event){KP_EVENT_MAP, search->pid,
+                                   .map = {region->start, region->size, region->offset, image}});
+}
+
+void kp_freebsd_witness_rescan(kp_freebsd_witness *witness) {
+    const kp_freebsd_calls *calls = witness->calls;
+    kp_freebsd_tasks processes = {0};
+    kp_error ignored;
+    if (!kp_freebsd_list_processes(calls, &processes, &ignored))
+        processes.count = 0;
+    kp_map_deinit(&witness->threads);
+    for (size_t i = 0; i < processes.count; i++) {
+        const kp_freebsd_task *process = &processes.items[i];
+        // An orphan is still sampled, though no longer a descendant.
+        if (!kp_map_find(&witness->processes, (uint32_t)process->pid) &&
+            !kp_freebsd_is_covered(&processes, &witness->plan->target, process->pid))
+            continue;
+        region_search search = {now(witness), process->pid};
+        tell(&search.when, (kp_event){KP_EVENT_PROCESS_NAME, process->pid, .text = process->name});
+        calls->regions(calls->os, process->pid, tell_region, &search);
+        tell_threads(&search.when, process->pid, &witness->threads);
+    }
+    kp_vector_deinit(&processes);
+}
+
+static void on_arrival(void *context, kp_bytes bytes) {
+    kp_freebsd_witness *self = context;
+    const kp_freebsd_calls *calls = self->calls;
+    kp_hwpmc_record record;
+    if (kp_hwpmc_type_of(bytes) != KP_HWPMC_PROCEXEC || !kp_hwpmc_parse(bytes, calls->abi, &record))
+        return;
+    region_search search = {{self, record.header.ticks, true}, record.exec.pid, record.text};
+    tell_arguments(&search.when, search.pid);
+    if (calls->abi == KP_HWPMC_OLDEST_ABI)
+        calls->regions(calls->os, search.pid, tell_region, &search);
+}
+
+static void notice_sample(const moment *when, const kp_hwpmc_callchain *sample) {
+    kp_freebsd_witness *self = when->witness;
+    kp_map_insert(&self->processes, (uint32_t)sample->pid)->number = 1;
+    const kp_map_value *known = kp_map_find(&self->threads, sample->tid);
+    if (known && (int32_t)known->number == sample->pid)
+        return;
+    kp_map_insert(&self->threads, sample->tid)->number = thread_state(sample->pid, "");
+    tell_threads(when, sample->pid, &self->threads);
+}
+
+// FreeBSD's programs seldom have a build id, so the inode is what tells a rebuilt file.
+static void identify_images(const moment *when, const kp_hwpmc_record *record) {
+    kp_event maps[KP_HWPMC_MAX_PLACED];
+    for (size_t i = 0, count = kp_hwpmc_place(&when->witness->placer, record, maps); i < count;
+         i++) {
+        struct stat file;
+        if (stat(maps[i].map.image.path, &file) == 0)
+            maps[i].map.image.inode = file.st_ino;
+        if (maps[i].map.image.inode || maps[i].pid == KP_PID_KERNEL)
+            tell(when, maps[i]);
+    }
+}
+
+static void on_record(void *context, kp_bytes bytes) {
+    kp_freebsd_witness *self = context;
+    kp_hwpmc_record record;
+    bool is_sound = kp_hwpmc_parse(bytes, self->calls->abi, &record);
+    const moment when = {self, record.header.ticks};
+    if (is_sound && record.header.type == KP_HWPMC_CALLCHAIN)
+        notice_sample(&when, &record.callchain);
+    else if (is_sound && record.header.type == KP_HWPMC_PROCFORK)
+        kp_map_insert(&self->processes, (uint32_t)record.fork.pid);
+    kp_hwpmc_batch_add(&self->batch, bytes);
+    if (is_sound)
+        identify_images(&when, &record);
+}
+
+kp_freebsd_stream_handlers kp_freebsd_witness_handlers(kp_freebsd_witness *witness) {
+    return (kp_freebsd_stream_handlers){on_arrival, on_record, send_event, witness};
+}

@@ -1,0 +1,37 @@
+// Adds what the log does not say and only the running system can: thread names, arguments, which
+// file a path meant, where ABI 9 put a program, and, unless the whole machine is sampled, exits.
+#pragma once
+
+#include "base/map.h"
+#include "formats/hwpmc/batch.h"
+#include "formats/hwpmc/placement.h"
+#include "src/freebsd/driver.h"
+#include "src/freebsd/stream.h"
+#include "src/source.h"
+
+typedef struct {
+    const kp_freebsd_calls *calls;
+    const kp_plan *plan;
+    kp_freebsd_stream *stream;
+    kp_hwpmc_batch batch;
+    kp_hwpmc_placer placer;
+    kp_freebsd_text kernel_folder;
+    kp_map processes; // The pids in view: 1 if sampled since the last review, else 0.
+    kp_map threads;   // By tid: the pid, below a hash of the name.
+    kp_freebsd_tasks listed;
+} kp_freebsd_witness;
+
+// The arguments are borrowed, and the witness must not move. It then needs batch.sink.
+void kp_freebsd_witness_init(kp_freebsd_witness *witness, const kp_freebsd_driver *driver,
+                             const kp_plan *plan, kp_freebsd_stream *stream);
+// Takes one that is all zeros.
+void kp_freebsd_witness_deinit(kp_freebsd_witness *witness);
+
+// Passes the stream's records on to the batch, with the events that belong between them.
+kp_freebsd_stream_handlers kp_freebsd_witness_handlers(kp_freebsd_witness *witness);
+// Sends the parents, threads and arguments of the covered processes, as of the start.
+void kp_freebsd_witness_begin(kp_freebsd_witness *witness, const kp_freebsd_tasks *processes);
+// Notices what has exited or been renamed. For once a second.
+void kp_freebsd_witness_review(kp_freebsd_witness *witness);
+// Notes the names and mappings of the covered processes afresh, after records were lost.
+void kp_freebsd_witness_rescan(kp_freebsd_witness *witness);
