@@ -142,7 +142,7 @@ static void explain_unknown(const kp_catalog *catalog, const char *name, kp_erro
     if (found.count)
         kp_error_remedy(error, "the nearest: %s", kp_buffer_text(&nearest));
     if (catalog->no_hardware)
-        kp_error_remedy(error, "there are no hardware events, as %s", catalog->no_hardware);
+        kp_error_remedy(error, "no hardware events here: %s", catalog->no_hardware);
     kp_error_remedy(error, "`kprof list` shows this machine's events");
     kp_buffer_deinit(&nearest);
 }

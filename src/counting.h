@@ -35,7 +35,7 @@ struct kp_counting {
     bool (*start)(kp_counting *counting, kp_error *error);
     // Does what must be done while the target runs, for timeout_ms at most. May be NULL.
     bool (*poll)(kp_counting *counting, unsigned timeout_ms, kp_error *error);
-    // A launched command has exited, but has not been reaped yet.
+    // A launched command has not been reaped yet. It has exited, unless -d or a signal came first.
     bool (*stop)(kp_counting *counting, kp_count_result *result, kp_error *error);
     // At any point: leaves the kernel as it was found.
     void (*destroy)(kp_counting *counting);

@@ -45,7 +45,7 @@ kp_record_outcome kp_record_as_asked(const kp_record_settings *settings, const c
             ? record_to(path, &request, settings->target.sudo, &privilege, invocation)
             : failure(&error, invocation->log);
     kp_privilege_deinit(&privilege);
-    if (outcome.is_written && !outcome.samples)
+    if (outcome.is_written && !outcome.totals.samples && !outcome.totals.waits)
         kp_note(invocation->log, "nothing was sampled: %s",
                 request.plan.has_trigger
                     ? "the event did not occur often enough; try a shorter period"

@@ -50,15 +50,14 @@ static bool arm(recorder *self, kp_error *error) {
 }
 
 // Returns 0, or the status of a start that failed and left the output alone.
-static int start(recorder *self) {
-    kp_error error;
-    if (!arm(self, &error))
-        return kp_log_error(self->log, &error);
-    int status = kp_watch_begin(&self->watch, &error);
-    if (!status && !kp_pipeline_start(self->pipeline, &error))
+static int start(recorder *self, kp_error *error) {
+    if (!arm(self, error))
+        return kp_log_error(self->log, error);
+    int status = kp_watch_begin(&self->watch, error);
+    if (!status && !kp_pipeline_start(self->pipeline, error))
         status = KP_EXIT_FAILED;
     if (status)
-        kp_log_error(self->log, &error);
+        kp_log_error(self->log, error);
     return status;
 }
 
@@ -71,7 +70,7 @@ static bool drain_until_end(recorder *self, kp_error *error) {
         if (ok && !kp_pipeline_tend(self->pipeline, source, kp_watch_elapsed_ns(&self->watch)))
             break;
     }
-    self->elapsed_ns = kp_watch_elapsed_ns(&self->watch);
+    self->elapsed_ns = kp_watch_duration_ns(&self->watch);
     return ok && source->stop(source, sink, error);
 }
 
@@ -82,33 +81,27 @@ static void release_kernel(recorder *self) {
 }
 
 // True if the file holds a whole recording.
-static bool record_to_end(recorder *self) {
-    kp_error sampling_error, writing_error;
-    bool sampled = drain_until_end(self, &sampling_error);
+static bool record_to_end(recorder *self, kp_error *error) {
+    bool sampled = drain_until_end(self, error);
     kp_pipeline_end(self->pipeline, sampled);
     release_kernel(self);
     // The command's end does not wait for a slow disk.
     if (self->watch.timed_out)
         kp_watch_end(&self->watch, self->log);
-    if (!kp_pipeline_join(self->pipeline, &self->totals, &writing_error)) {
-        if (writing_error.os_errno != EPIPE)
-            kp_log_error(self->log, &writing_error);
-        return false;
-    }
-    if (!sampled) {
-        kp_error_remedy(&sampling_error, "%s has what was recorded until then",
-                        self->file->output.name);
-        kp_log_error(self->log, &sampling_error);
-    }
-    return sampled;
+    bool written = kp_pipeline_join(self->pipeline, &self->totals, error);
+    if (written && sampled)
+        return true;
+    if (written)
+        kp_error_remedy(error, "%s has what was recorded until then", self->file->output.name);
+    if (written || error->os_errno != EPIPE)
+        kp_log_error(self->log, error);
+    return false;
 }
 
 static void append_names(const recorder *self) {
     const char *words[] = {"append-names", "--", self->file->path, NULL};
     kp_error error;
     int status = kp_call_symbolizer(words, -1, &error);
-    if (status > 0)
-        kp_error_set(&error, KP_REFUSED, KP_SYMBOLIZER " ended with status %d", status);
     if (status)
         kp_warn(self->log, "names were not saved in %s, so read it before you rebuild: %s",
                 self->file->output.name, error.message);
@@ -147,8 +140,9 @@ kp_record_outcome kp_record(const kp_record_request *request, kp_recording_file 
     self.status_line = (kp_status_line){log, self.plan.target.kind == KP_TARGET_LAUNCHED};
     self.pipeline = kp_pipeline_create(file, &self.status_line,
                                        request->queue_size ? request->queue_size : QUEUE_SIZE);
-    kp_record_outcome outcome = {.status = start(&self)};
-    if (!outcome.status && !record_to_end(&self))
+    kp_record_outcome outcome = {0};
+    outcome.status = start(&self, &outcome.error);
+    if (!outcome.status && !record_to_end(&self, &outcome.error))
         outcome.status = KP_EXIT_FAILED;
     release_kernel(&self);
     kp_pipeline_destroy(self.pipeline);
@@ -158,6 +152,5 @@ kp_record_outcome kp_record(const kp_record_request *request, kp_recording_file 
     if (request->appends_names && file->path)
         append_names(&self);
     summarize(&self);
-    return (kp_record_outcome){command_status, true, file->path != NULL,
-                               self.totals.samples + self.totals.waits};
+    return (kp_record_outcome){command_status, true, file->path != NULL, self.totals};
 }

@@ -1,6 +1,7 @@
 // Makes one recording, from an open file to the names appended to it.
 #pragma once
 
+#include "formats/recording/totals.h"
 #include "src/platform.h"
 #include "src/record/recording_file.h"
 
@@ -13,10 +14,11 @@ typedef struct {
 } kp_record_request;
 
 typedef struct {
-    int status;       // For kprof to exit with.
-    bool is_written;  // A whole recording.
-    bool is_file;     // And one that can be read again.
-    uint64_t samples; // With waits.
+    int status;      // For kprof to exit with.
+    bool is_written; // A whole recording.
+    bool is_file;    // And one that can be read again.
+    kp_totals totals;
+    kp_error error; // Unless is_written.
 } kp_record_outcome;
 
 // Logs its errors and its summary. The platform must have the privilege that it needs, and signals

@@ -37,6 +37,12 @@ uint64_t kp_watch_elapsed_ns(const kp_watch *watch) {
     return now_ns(watch->platform) - watch->start_ns;
 }
 
+uint64_t kp_watch_duration_ns(const kp_watch *watch) {
+    uint64_t exit_ns = kp_signals_child_exit_ns();
+    bool is_timed = !watch->platform->now_ns && watch->child.pid && exit_ns > watch->start_ns;
+    return is_timed ? exit_ns - watch->start_ns : kp_watch_elapsed_ns(watch);
+}
+
 static bool target_is_gone(const kp_watch *watch) {
     if (watch->child.pid)
         return kp_child_has_exited(&watch->child);

@@ -1,0 +1,17 @@
+// Records the built-in workload, reads it back through kprof-symbolizer, and checks the answers.
+#pragma once
+
+#include "src/doctor/checks.h"
+#include "src/platform.h"
+
+typedef struct {
+    const kp_platform *platform; // With the privilege that it needs.
+    bool is_root;                // Of the source.
+    const char *path;            // Of the recording to leave.
+    kp_log *log;
+    void (*report)(void *context, const char *subject, const kp_verdict *verdict);
+    void *context;
+} kp_self_test;
+
+// Signals must be caught. True if it left a recording.
+bool kp_self_test_run(const kp_self_test *test);

@@ -1,0 +1,57 @@
+// What `kprof stat` measured over its runs, with means and the ratios between events.
+#pragma once
+
+#include "src/catalog.h"
+#include "src/counting.h"
+
+typedef struct {
+    bool is_counted;
+    uint64_t value;
+} kp_reading;
+
+typedef struct {
+    const char *name;
+    bool is_nanoseconds;
+    kp_count_state state; // Counted if any run counted it.
+    KP_VECTOR(kp_reading) runs;
+    double running_fraction;                // The lowest of any run.
+    double performance_total, shared_total; // Over the runs that told the performance cores' part.
+    char accuracy[sizeof((kp_count){0}).accuracy];
+} kp_figure;
+
+// Over the runs that counted.
+typedef struct {
+    size_t count;
+    double mean;
+    uint64_t rounded_mean;
+    bool is_whole;    // The mean is rounded_mean exactly.
+    double deviation; // Of the sample; NaN for fewer than two runs.
+} kp_summary;
+
+enum { KP_TIME_ELAPSED, KP_TIME_USER, KP_TIME_SYSTEM, KP_TIME_COUNT };
+
+typedef struct {
+    const char *name;  // For scripts.
+    const char *words; // For people, after the number.
+    bool is_share;     // Shown as a percentage.
+    size_t event;      // The one it describes.
+    double value;
+} kp_ratio;
+
+typedef struct {
+    const kp_count_plan *plan;
+    size_t run_count;
+    kp_figure events[KP_MAX_EVENTS], times[KP_TIME_COUNT];
+    KP_VECTOR(kp_ratio) ratios;
+} kp_figures;
+
+// The plan is borrowed.
+void kp_figures_init(kp_figures *figures, const kp_count_plan *plan);
+void kp_figures_deinit(kp_figures *figures);
+void kp_figures_add_run(kp_figures *figures, const kp_count_result *result, uint64_t elapsed_ns);
+// After the last run. The catalog, which may be empty, tells which native names are which aliases.
+void kp_figures_derive_ratios(kp_figures *figures, const kp_catalog *catalog);
+
+kp_summary kp_figure_summarize(const kp_figure *figure);
+// From 0 to 1, or NaN if it is not known.
+double kp_figure_performance_share(const kp_figure *figure);
