@@ -1,0 +1,11 @@
+// The lossless transform of perf records, as kp_record_format asks for it. docs/formats/perf.md
+// has the layout.
+#pragma once
+
+#include "formats/recording/record_format.h"
+
+void *kp_perf_codec_create(const kp_facts *facts, kp_error *error);
+void kp_perf_codec_destroy(void *context);
+void kp_perf_pack(void *context, kp_bytes records, kp_buffer columns[KP_COLUMN_COUNT]);
+bool kp_perf_unpack(void *context, kp_cursor columns[KP_COLUMN_COUNT], size_t size,
+                    kp_buffer *records, kp_error *error);

@@ -1,0 +1,228 @@
+#include "formats/perf/decoder.h"
+
+#include "base/text.h"
+#include "formats/perf/images.h"
+
+// No file has it, so none is taken for an image of which only the path is known.
+#define UNMATCHED_INODE UINT64_MAX
+
+static void read_build_ids(kp_perf_decoder *decoder) {
+    kp_bytes fact = kp_facts_get(decoder->decoding->facts, KP_FACT_PERF_BUILD_IDS);
+    kp_cursor cursor = kp_cursor_over(fact, "build ids");
+    while (kp_cursor_left(&cursor)) {
+        const char *path = kp_cursor_string(&cursor);
+        kp_bytes id = kp_cursor_sized(&cursor);
+        if (!id.size)
+            continue;
+        uint32_t number = kp_intern(&decoder->paths_with_ids, path, strlen(path));
+        id.data = kp_arena_copy(&decoder->copies, id.data, id.size);
+        if (number == decoder->build_ids.count)
+            kp_vector_push(&decoder->build_ids, id);
+        else if (!kp_bytes_equal(id, decoder->build_ids.items[number]))
+            decoder->build_ids.items[number].size = 0; // Two files had this path.
+    }
+}
+
+void *kp_perf_decoder_create(const kp_decoding *decoding, kp_error *error) {
+    kp_perf_decoder *decoder = kp_new(kp_perf_decoder);
+    decoder->decoding = decoding;
+    if (!kp_perf_attrs_init(&decoder->attrs, decoding->facts, error)) {
+        kp_perf_decoder_destroy(decoder);
+        return NULL;
+    }
+    decoder->is_imported = decoder->attrs.list.items[0].role == KP_PERF_ROLE_IMPORTED;
+    read_build_ids(decoder);
+    kp_perf_samples_init(decoder);
+    return decoder;
+}
+
+void kp_perf_decoder_destroy(void *context) {
+    kp_perf_decoder *decoder = context;
+    if (!decoder)
+        return;
+    kp_perf_samples_deinit(decoder);
+    kp_perf_attrs_deinit(&decoder->attrs);
+    kp_interner_deinit(&decoder->paths_with_ids);
+    kp_vector_deinit(&decoder->build_ids);
+    kp_arena_deinit(&decoder->copies);
+    free(decoder);
+}
+
+static void emit(const kp_perf_decoder *decoder, const kp_event *event) {
+    decoder->decoding->emit(decoder->decoding->context, event);
+}
+
+static void emit_text(const kp_perf_decoder *decoder, kp_event event, kp_event_kind kind,
+                      const char *text) {
+    event.kind = kind;
+    event.text = text;
+    emit(decoder, &event);
+}
+
+static void identify(const kp_perf_decoder *decoder, kp_perf_notice *notice) {
+    uint32_t number;
+    if (!notice->build_id.size &&
+        kp_interner_find(&decoder->paths_with_ids, notice->text, strlen(notice->text), &number))
+        notice->build_id = decoder->build_ids.items[number];
+    if (!notice->inode && *notice->text == '/')
+        notice->inode = UNMATCHED_INODE;
+}
+
+// The first mapping after an exec is the program.
+static void complete_name(const kp_perf_decoder *decoder, const kp_event *map) {
+    const kp_process *process = kp_tasks_process(decoder->decoding->tasks, map->pid);
+    if (!process || !process->name || process->mappings.sorted.count)
+        return;
+    const char *name = kp_perf_whole_name(process->name, map->map.image.path);
+    if (name != process->name)
+        emit_text(decoder, (kp_event){.pid = map->pid, .time_ns = map->time_ns},
+                  KP_EVENT_PROCESS_NAME, name);
+}
+
+static void decode_mapping(const kp_perf_decoder *decoder, const kp_perf_record *record,
+                           kp_perf_notice *notice) {
+    unsigned mode = record->misc & KP_PERF_MODE_MASK;
+    if ((record->misc & KP_PERF_MMAP_IS_DATA) || mode >= KP_PERF_MODE_GUEST_KERNEL)
+        return;
+    char scratch[KP_PERF_PATH_SIZE];
+    kp_event event;
+    identify(decoder, notice);
+    if (!(mode == KP_PERF_MODE_KERNEL ? kp_perf_kernel_mapping
+                                      : kp_perf_user_mapping)(notice, scratch, &event))
+        return;
+    event.time_ns = record->fields[KP_PERF_TIME];
+    if (!decoder->is_imported)
+        complete_name(decoder, &event);
+    emit(decoder, &event);
+}
+
+static void decode_name(kp_perf_decoder *decoder, const kp_perf_record *record,
+                        const kp_perf_notice *notice, kp_event event) {
+    bool is_main = notice->tid == (uint32_t)notice->pid;
+    if (record->misc & KP_PERF_COMM_IS_EXEC) {
+        event.kind = KP_EVENT_EXEC;
+        kp_perf_follow_thread(decoder, &event);
+        emit_text(decoder, event, KP_EVENT_EXEC, notice->text);
+    } else if (is_main) {
+        const kp_process *process = kp_tasks_process(decoder->decoding->tasks, event.pid);
+        kp_event main_thread = event;
+        main_thread.kind = KP_EVENT_THREAD;
+        main_thread.thread.is_main = true;
+        if (!process || process->main_tid != event.tid)
+            emit(decoder, &main_thread);
+        emit_text(decoder, event, KP_EVENT_PROCESS_NAME, notice->text);
+    }
+    emit_text(decoder, event, KP_EVENT_THREAD_NAME, notice->text);
+}
+
+static void decode_fork(kp_perf_decoder *decoder, const kp_perf_record *record,
+                        const kp_perf_notice *notice, kp_event event) {
+    // The perf tool makes up a fork for each thread that it found running.
+    bool is_old =
+        (record->misc & KP_PERF_FORK_IS_OLD) ||
+        (!event.time_ns && record->body.size >= 24 && !kp_load_u64(record->body.data + 16));
+    const kp_thread *creator = kp_tasks_thread(decoder->decoding->tasks, notice->parent_tid);
+    char name[64] = "";
+    if (!is_old && creator && creator->name)
+        kp_copy_text(name, sizeof name, creator->name);
+    if (notice->tid == (uint32_t)notice->pid) {
+        event.kind = KP_EVENT_FORK;
+        event.fork.parent_pid = notice->parent_pid;
+        event.fork.is_old = is_old;
+    } else {
+        event.kind = KP_EVENT_THREAD;
+        event.thread.is_new = !is_old;
+    }
+    emit(decoder, &event);
+    kp_perf_follow_thread(decoder, &event);
+    if (*name)
+        emit_text(decoder, event, KP_EVENT_THREAD_NAME, name);
+}
+
+static void decode_loss(kp_perf_decoder *decoder, const kp_perf_record *record, uint64_t count) {
+    kp_event event = {
+        .kind = KP_EVENT_LOSS, .pid = KP_PID_UNKNOWN, .time_ns = record->fields[KP_PERF_TIME]};
+    if (record->type == KP_PERF_THROTTLE) {
+        event.loss.cause = KP_LOSS_THROTTLED;
+    } else if (record->type == KP_PERF_LOST) {
+        decoder->lost_records += count;
+    } else if (record->misc & KP_PERF_LOST_WAS_FILTERED) {
+        return;
+    } else if (!event.time_ns) {
+        // The perf tool's closing totals, which cover the losses that the kernel has told of.
+        uint64_t known = KP_MIN(count, decoder->lost_records);
+        decoder->lost_records -= known;
+        count -= known;
+        if (!count)
+            return;
+    }
+    decoder->gaps++;
+    event.loss.count = count;
+    emit(decoder, &event);
+}
+
+static bool decode_notice(kp_perf_decoder *decoder, const kp_perf_record *record) {
+    kp_perf_notice notice;
+    if (!kp_perf_notice_parse(record, &notice))
+        return false;
+    kp_event event = {
+        .pid = notice.pid, .tid = notice.tid, .time_ns = record->fields[KP_PERF_TIME]};
+    // A task that is gone, or outside the recorder's pid namespace, has no number.
+    bool has_task = notice.pid > 0;
+    switch (record->type) {
+    case KP_PERF_MMAP:
+    case KP_PERF_MMAP2:
+        if (has_task || (record->misc & KP_PERF_MODE_MASK) == KP_PERF_MODE_KERNEL)
+            decode_mapping(decoder, record, &notice);
+        break;
+    case KP_PERF_COMM:
+        if (has_task)
+            decode_name(decoder, record, &notice, event);
+        break;
+    case KP_PERF_FORK:
+        if (has_task)
+            decode_fork(decoder, record, &notice, event);
+        break;
+    case KP_PERF_EXIT:
+        event.kind = KP_EVENT_EXIT;
+        if (has_task) {
+            kp_perf_follow_thread(decoder, &event);
+            emit(decoder, &event);
+        }
+        break;
+    case KP_PERF_LOST:
+    case KP_PERF_LOST_SAMPLES:
+    case KP_PERF_THROTTLE:
+        decode_loss(decoder, record, notice.lost);
+        break;
+    case KP_PERF_SWITCH:
+    case KP_PERF_SWITCH_CPU_WIDE:
+        kp_perf_decode_switch(decoder, record);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+static bool decode_record(kp_perf_decoder *decoder, kp_bytes bytes) {
+    kp_perf_record record;
+    if (!kp_perf_record_parse(&decoder->attrs, bytes, &record))
+        return false;
+    if (!decoder->start_ns)
+        decoder->start_ns = record.fields[KP_PERF_TIME];
+    decoder->latest_ns = KP_MAX(decoder->latest_ns, record.fields[KP_PERF_TIME]);
+    if (record.type != KP_PERF_SAMPLE)
+        return decode_notice(decoder, &record);
+    kp_perf_decode_sample(decoder, &record);
+    return true;
+}
+
+bool kp_perf_decode(void *context, kp_bytes records, kp_error *error) {
+    size_t skipped = 0;
+    for (kp_bytes bytes; kp_perf_record_take(&records, &bytes);)
+        skipped += !decode_record(context, bytes);
+    skipped += records.size > 0;
+    return !skipped || kp_fail(error, KP_CORRUPT, "%zu perf record%s made no sense", skipped,
+                               kp_plural(skipped));
+}

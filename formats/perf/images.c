@@ -1,0 +1,96 @@
+#include "formats/perf/images.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+#define DELETED " (deleted)"
+
+enum { LONGEST_TASK_NAME = 15 };
+
+void kp_perf_jit_path(int32_t pid, char path[KP_PERF_PATH_SIZE]) {
+    snprintf(path, KP_PERF_PATH_SIZE, "/tmp/perf-%d.map", pid);
+}
+
+const char *kp_perf_whole_name(const char *name, const char *program_path) {
+    const char *file = kp_base_name(program_path);
+    return strlen(name) == LONGEST_TASK_NAME && kp_starts_with(file, name) ? file : name;
+}
+
+static bool is_anonymous(const char *path) {
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+                                           "[heap]", "[stack",    "[anon"};
+    for (size_t i = 0; i < KP_COUNT(prefixes); i++)
+        if (kp_starts_with(path, prefixes[i]))
+            return true;
+    return !*path;
+}
+
+static bool start_mapping(const kp_perf_notice *notice, kp_event *event) {
+    *event = (kp_event){.kind = KP_EVENT_MAP, .pid = notice->pid};
+    event->map.start = notice->start;
+    event->map.size = KP_MIN(notice->size, UINT64_MAX - notice->start);
+    return event->map.size > 0;
+}
+
+static void place_by_address(kp_event *event, const char *path) {
+    event->map.image.anchor = KP_ANCHOR_ADDRESS;
+    event->map.image.path = path;
+    event->map.position = event->map.start;
+}
+
+bool kp_perf_user_mapping(const kp_perf_notice *notice, char scratch[KP_PERF_PATH_SIZE],
+                          kp_event *event) {
+    if (!start_mapping(notice, event))
+        return false;
+    kp_image *image = &event->map.image;
+    // Runtimes that map their code twice keep it in a memfd. One with a build id is a program.
+    if (is_anonymous(notice->text) ||
+        (kp_starts_with(notice->text, "/memfd:") && !notice->build_id.size)) {
+        image->kind = KP_IMAGE_JIT;
+        kp_perf_jit_path(notice->pid, scratch);
+        place_by_address(event, scratch);
+        return true;
+    }
+    image->path = notice->text;
+    if (strcmp(notice->text, KP_PERF_VDSO_PATH) == 0) {
+        image->kind = KP_IMAGE_VDSO;
+        // A 32-bit process has another vdso than the one that the recorder can copy.
+        if (notice->start <= UINT32_MAX) {
+            image->path = "[vdso32]";
+            return true;
+        }
+    } else {
+        event->map.position = notice->offset;
+    }
+    if (kp_ends_with(notice->text, DELETED)) {
+        size_t size = strlen(notice->text) - strlen(DELETED) + 1;
+        kp_copy_text(scratch, KP_MIN(size, (size_t)KP_PERF_PATH_SIZE), notice->text);
+        image->path = scratch;
+    }
+    image->id_size = (uint8_t)KP_MIN(notice->build_id.size, sizeof image->id);
+    if (image->id_size)
+        memcpy(image->id, notice->build_id.data, image->id_size);
+    else
+        image->inode = notice->inode;
+    return true;
+}
+
+// Neither gets a build id or a file's path. A file of the right build would be read at the wrong
+// addresses, since the kernel moves at each boot and modules are linked as they load.
+bool kp_perf_kernel_mapping(const kp_perf_notice *notice, char scratch[KP_PERF_PATH_SIZE],
+                            kp_event *event) {
+    if (!start_mapping(notice, event))
+        return false;
+    event->pid = KP_PID_KERNEL;
+    event->map.image.kind = KP_IMAGE_KERNEL;
+    if (kp_starts_with(notice->text, KP_PERF_KERNEL_PATH)) {
+        place_by_address(event, KP_PERF_KERNEL_PATH);
+        return true;
+    }
+    const char *name = kp_base_name(notice->text);
+    name += *name == '[';
+    snprintf(scratch, KP_PERF_PATH_SIZE, "[%.*s]", (int)strcspn(name, ".]"), name);
+    event->map.image.path = scratch;
+    return true;
+}

@@ -1,0 +1,18 @@
+// What a Linux mapping is an image of, whether a record or /proc tells of it.
+#pragma once
+
+#include "formats/perf/record.h"
+#include "formats/recording/event.h"
+
+enum { KP_PERF_PATH_SIZE = 4096 };
+
+// The event may point into the notice's text and into scratch. False for an empty mapping.
+bool kp_perf_user_mapping(const kp_perf_notice *notice, char scratch[KP_PERF_PATH_SIZE],
+                          kp_event *event);
+// For the records in which the perf tool tells where the kernel and its modules lay.
+bool kp_perf_kernel_mapping(const kp_perf_notice *notice, char scratch[KP_PERF_PATH_SIZE],
+                            kp_event *event);
+// The path of the image, and of the attachment, for a process's generated code.
+void kp_perf_jit_path(int32_t pid, char path[KP_PERF_PATH_SIZE]);
+// The kernel cuts a process's name short. Returns the file's name if that is what was cut.
+const char *kp_perf_whole_name(const char *name, const char *program_path);
