@@ -33,17 +33,17 @@ uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image);
 const kp_image *kp_resolver_image(const kp_resolver *resolver, uint32_t image);
 
 typedef struct {
-    // The image's file or saved names show that it holds this position. This decides for a mapping
-    // that has no size.
-    bool is_inside;
-    const char *path; // Of the image; in a shared cache, of the library.
-    kp_bytes id;      // Likewise.
-    bool is_program;
+    const char *path;         // Of the image; in a shared cache, of the library.
+    kp_bytes id;              // Likewise.
     uint64_t offset;          // From that image's start.
     uint64_t function_offset; // Of the function's start where that is known; else offset.
     // Innermost first; none when there is no name. Names are as the linker or DWARF has them.
     const kp_source_frame *frames;
-    size_t frame_count;
+    uint32_t frame_count;
+    bool is_program;
+    // The image's file or saved names show that it holds this position. This decides for a mapping
+    // that has no size.
+    bool is_inside;
 } kp_place;
 
 // The caller has already moved a return address back by one. The answer is never NULL, and lasts

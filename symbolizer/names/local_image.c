@@ -1,0 +1,221 @@
+#include "symbolizer/names/local_image.h"
+
+#include "symbolizer/names/saved.h"
+#include "symbolizer/unwind/tables.h"
+
+enum {
+    ELF_OSABI_OFFSET = 7,
+    ELF_OSABI_FREEBSD = 9,
+    // An entry is loaded whole, so one that has grown this large is started again.
+    MAX_CACHED_PLACES = 500000,
+};
+
+struct kp_local_image {
+    kp_local_context context;
+    kp_local_request request;
+    kp_module *module;
+    kp_map tables; // kp_object to kp_unwind_tables.
+    const char *refusal;
+
+    kp_answers known;
+    kp_cache_key key; // No fingerprint: not to be cached.
+    kp_buffer cached_bytes;
+    size_t cached_place_count;
+    bool has_news, has_new_unnamed;
+};
+
+static kp_answers *known_answers(void *local, kp_bytes image_key) {
+    (void)image_key;
+    return &((kp_local_image *)local)->known;
+}
+
+static uint64_t variant_of(const kp_local_request *request) {
+    kp_image image = request->image;
+    image.inode = 0;
+    kp_buffer key = {0};
+    kp_saved_image_key(&image, &key);
+    kp_buffer_printf(&key, "%s %s", kp_arch_name(request->arch), KP_VERSION);
+    uint64_t variant = kp_hash_bytes(kp_buffer_bytes(&key));
+    kp_buffer_deinit(&key);
+    return variant;
+}
+
+static void load_cached(kp_local_image *local) {
+    const kp_image *image = &local->request.image;
+    if (!image->id_size || !local->context.cache->folder)
+        return;
+    local->key = (kp_cache_key){kp_bytes_of(image->id, image->id_size), variant_of(&local->request),
+                                kp_module_fingerprint(local->module)};
+    kp_bytes payload;
+    kp_error error;
+    if (local->key.fingerprint &&
+        kp_cache_read(local->context.cache, &local->key, &local->cached_bytes, &payload) &&
+        !kp_saved_load(payload, local->context.store, known_answers, local, &error))
+        kp_answers_deinit(&local->known);
+    local->cached_place_count = local->known.places.count;
+}
+
+kp_local_image *kp_local_image_create(kp_local_context context, const kp_local_request *request) {
+    kp_local_image *local = kp_new(kp_local_image);
+    local->context = context;
+    local->request = *request;
+    local->module =
+        kp_modules_open(context.modules, &local->request.image, request->arch, request->contents);
+    load_cached(local);
+    return local;
+}
+
+static void append_payload(void *all, kp_bytes payload) {
+    kp_buffer_put(all, payload.data, payload.size);
+}
+
+static void update_cache(kp_local_image *local) {
+    // A file that proves damaged withdraws the fingerprint.
+    if (!local->has_news || !local->key.fingerprint ||
+        kp_module_fingerprint(local->module) != local->key.fingerprint)
+        return;
+    kp_buffer all = {0};
+    kp_saver saver = {local->context.store, append_payload, &all};
+    local->known.explanation = kp_local_image_explain(local);
+    if (local->cached_place_count < MAX_CACHED_PLACES)
+        kp_saver_add(&saver, &local->request.image, &local->known);
+    kp_saver_finish(&saver);
+    kp_cache_write(local->context.cache, &local->key, kp_buffer_bytes(&all));
+    kp_buffer_deinit(&all);
+}
+
+void kp_local_image_destroy(kp_local_image *local) {
+    if (!local)
+        return;
+    update_cache(local);
+    size_t position = 0;
+    for (kp_map_entry *entry; (entry = kp_map_next(&local->tables, &position));) {
+        kp_unwind_tables_deinit(entry->value.pointer);
+        free(entry->value.pointer);
+    }
+    kp_map_deinit(&local->tables);
+    kp_answers_deinit(&local->known);
+    kp_buffer_deinit(&local->cached_bytes);
+    free(local);
+}
+
+static bool may_be_for_freebsd(const kp_object *object) {
+#ifdef __FreeBSD__
+    (void)object;
+    return true;
+#else
+    kp_bytes header = kp_object_bytes_at(object, kp_object_summarize(object)->base);
+    return header.size > ELF_OSABI_OFFSET && header.data[ELF_OSABI_OFFSET] == ELF_OSABI_FREEBSD;
+#endif
+}
+
+// Without an id, a file at the recorded path can be the wrong one in ways that its header shows.
+static const char *refusal_of(const kp_local_request *request, const kp_object *object) {
+    const kp_image *image = &request->image;
+    if (image->kind == KP_IMAGE_FILE && image->anchor == KP_ANCHOR_ADDRESS &&
+        !kp_object_summarize(object)->base)
+        return "the file is position-independent, and its load address was not recorded";
+    if (request->is_from_freebsd && !image->id_size && !image->inode && !may_be_for_freebsd(object))
+        return "the file at that path is not FreeBSD's; symbolize on the machine that recorded";
+    return NULL;
+}
+
+static bool locate(kp_local_image *local, uint64_t position, kp_spot *spot) {
+    if (!kp_module_locate(local->module, position, spot))
+        return false;
+    local->refusal = spot->object ? refusal_of(&local->request, spot->object) : NULL;
+    return !local->refusal;
+}
+
+static kp_function_range function_at(const kp_spot *spot) {
+    kp_function_range range;
+    return kp_binary_function(spot->binary, spot->address, &range.start, &range.end)
+               ? range
+               : (kp_function_range){0};
+}
+
+static kp_place find_place(kp_local_image *local, uint64_t position) {
+    kp_place place = kp_place_outside(&local->request.image, position);
+    kp_spot spot;
+    if (!locate(local, position, &spot))
+        return place;
+    place.is_inside = true;
+    place.path = spot.path;
+    if (spot.object) {
+        const kp_object_summary *summary = kp_object_summarize(spot.object);
+        if (summary->id.size <= KP_MAX_IMAGE_ID_SIZE)
+            place.id = summary->id;
+        place.is_program = summary->is_program;
+    }
+    kp_function_range function = function_at(&spot);
+    place.offset = spot.offset;
+    place.function_offset = spot.offset - (function.end ? spot.address - function.start : 0);
+    size_t count = kp_binary_frames(spot.binary, spot.address, &place.frames);
+    place.frame_count = (uint32_t)KP_MIN(count, KP_MAX_PLACE_FRAMES);
+    if (count > place.frame_count)
+        place.frames += count - place.frame_count;
+    return place;
+}
+
+const kp_place *kp_local_image_place(kp_local_image *local, uint64_t position) {
+    kp_map_value *known = kp_map_insert(&local->known.places, position);
+    if (!known->pointer) {
+        kp_place place = find_place(local, position);
+        known->pointer = kp_answer_store_place(local->context.store, &place);
+        local->has_news = true;
+        local->has_new_unnamed |= !place.frame_count;
+    }
+    return known->pointer;
+}
+
+static kp_unwind_tables *tables_of(kp_local_image *local, kp_object *object) {
+    kp_map_value *known = kp_map_insert(&local->tables, (uintptr_t)object);
+    if (!known->pointer) {
+        known->pointer = kp_new(kp_unwind_tables);
+        kp_unwind_tables_init(known->pointer, object);
+    }
+    return known->pointer;
+}
+
+static bool is_start_routine(const kp_place *place) {
+    static const char *const names[] = {"main", "__libc_start_call_main", "start_thread"};
+    if (!place->frame_count)
+        return false;
+    const kp_source_frame *function = &place->frames[place->frame_count - 1];
+    const char *name = *function->linkage_name ? function->linkage_name : function->name;
+    for (size_t i = 0; i < KP_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static kp_unwind_rule *find_rule(kp_local_image *local, uint64_t position) {
+    kp_spot spot;
+    kp_unwind_rule rule;
+    if (!locate(local, position, &spot) || !spot.object ||
+        !kp_unwind_tables_rule(tables_of(local, spot.object), spot.address, function_at(&spot),
+                               &rule))
+        return NULL;
+    if (is_start_routine(kp_local_image_place(local, position)))
+        rule.flags |= KP_RULE_START;
+    return kp_answer_store_rule(local->context.store, &rule);
+}
+
+const kp_unwind_rule *kp_local_image_rule(kp_local_image *local, uint64_t position) {
+    const kp_map_value *known = kp_map_find(&local->known.rules, position);
+    if (known)
+        return known->pointer;
+    kp_unwind_rule *rule = find_rule(local, position);
+    kp_map_insert(&local->known.rules, position)->pointer = rule;
+    local->has_news = true;
+    return rule;
+}
+
+const char *kp_local_image_explain(kp_local_image *local) {
+    if (local->refusal)
+        return local->refusal;
+    // The module learns why a name is missing only by being asked for it.
+    if (local->known.explanation && !local->has_new_unnamed)
+        return local->known.explanation;
+    return kp_module_explain(local->module);
+}

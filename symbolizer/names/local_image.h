@@ -1,0 +1,31 @@
+// A recorded image as this machine's files describe it, with the user's cache in front of them.
+#pragma once
+
+#include "symbolizer/module/module.h"
+#include "symbolizer/names/answers.h"
+#include "symbolizer/names/cache.h"
+
+// What local images share. Each part is borrowed.
+typedef struct {
+    kp_modules *modules;
+    kp_answer_store *store;
+    kp_cache *cache;
+} kp_local_context;
+
+typedef struct {
+    kp_image image; // Its strings must outlive the context.
+    kp_arch arch;
+    bool is_from_freebsd;
+    kp_bytes contents; // Of an image that has no file; must outlive the context too.
+} kp_local_request;
+
+typedef struct kp_local_image kp_local_image;
+
+kp_local_image *kp_local_image_create(kp_local_context context, const kp_local_request *request);
+// Adds what was worked out to the cache. The modules must still exist.
+void kp_local_image_destroy(kp_local_image *local);
+
+// These answer as their namesakes in resolver.h do, and the answers last as long as the image.
+const kp_place *kp_local_image_place(kp_local_image *local, uint64_t position);
+const kp_unwind_rule *kp_local_image_rule(kp_local_image *local, uint64_t position);
+const char *kp_local_image_explain(kp_local_image *local);

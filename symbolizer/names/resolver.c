@@ -1,0 +1,308 @@
+#include "symbolizer/names/resolver.h"
+
+#include "base/text.h"
+#include "symbolizer/names/library.h"
+#include "symbolizer/names/saved.h"
+#include "symbolizer/names/symbol_map.h"
+
+// The attachments for one path.
+typedef struct {
+    kp_bytes contents;
+    KP_VECTOR(kp_bytes) symbol_texts; // Until the first question parses them.
+    kp_symbol_map symbols;
+    bool has_symbols;
+} attached;
+
+typedef struct {
+    kp_image image;
+    kp_answers given;
+    bool is_prepared;      // The next two have been looked for.
+    kp_answers *saved;     // Or NULL.
+    attached *attachments; // Or NULL.
+    kp_local_image *local; // NULL until it is needed.
+    bool has_local_file;
+} image_state;
+
+// Things found by a key of bytes. All zeros is empty.
+typedef struct {
+    kp_interner keys;
+    KP_VECTOR(void *) values;
+} registry;
+
+struct kp_resolver {
+    kp_library *library;
+    kp_arch arch;
+    bool is_from_freebsd;
+    registry images, attachments, saved;
+    kp_answer_store store; // For what comes from the recording itself.
+    kp_buffer scratch;
+};
+
+// A new value is zeroed.
+static uint32_t registry_add(registry *things, kp_bytes key, size_t value_size) {
+    uint32_t number = kp_intern(&things->keys, key.data, key.size);
+    if (number == things->values.count)
+        kp_vector_push(&things->values, kp_alloc(1, value_size));
+    return number;
+}
+
+static void *registry_find(const registry *things, kp_bytes key) {
+    uint32_t number;
+    return kp_interner_find(&things->keys, key.data, key.size, &number)
+               ? things->values.items[number]
+               : NULL;
+}
+
+static void registry_deinit(registry *things, void (*deinit)(void *value)) {
+    for (size_t i = 0; i < things->values.count; i++) {
+        deinit(things->values.items[i]);
+        free(things->values.items[i]);
+    }
+    kp_vector_deinit(&things->values);
+    kp_interner_deinit(&things->keys);
+}
+
+static void deinit_image(void *state) {
+    kp_answers_deinit(&((image_state *)state)->given);
+}
+
+static void deinit_attached(void *value) {
+    attached *attachments = value;
+    kp_vector_deinit(&attachments->symbol_texts);
+    kp_symbol_map_deinit(&attachments->symbols);
+}
+
+static void deinit_saved(void *answers) {
+    kp_answers_deinit(answers);
+}
+
+kp_resolver *kp_resolver_create(kp_library *library, const kp_facts *facts) {
+    const char *os = kp_facts_text(facts, KP_FACT_OS);
+    kp_resolver *resolver = kp_new(kp_resolver);
+    resolver->library = library;
+    resolver->arch = kp_arch_from_name(kp_facts_text(facts, KP_FACT_ARCH));
+    resolver->is_from_freebsd = os && strcmp(os, "freebsd") == 0;
+    return resolver;
+}
+
+void kp_resolver_destroy(kp_resolver *resolver) {
+    if (!resolver)
+        return;
+    registry_deinit(&resolver->images, deinit_image);
+    registry_deinit(&resolver->attachments, deinit_attached);
+    registry_deinit(&resolver->saved, deinit_saved);
+    kp_answer_store_deinit(&resolver->store);
+    kp_buffer_deinit(&resolver->scratch);
+    free(resolver);
+}
+
+void kp_resolver_attach(kp_resolver *resolver, const kp_attachment *attachment) {
+    uint32_t number = registry_add(&resolver->attachments, kp_bytes_of_string(attachment->path),
+                                   sizeof(attached));
+    attached *attachments = resolver->attachments.values.items[number];
+    if (attachment->kind == KP_ATTACHMENT_IMAGE) {
+        attachments->contents = attachment->bytes;
+    } else if (attachment->kind == KP_ATTACHMENT_SYMBOLS) {
+        kp_vector_push(&attachments->symbol_texts, attachment->bytes);
+        attachments->has_symbols = true;
+    }
+}
+
+static kp_answers *saved_answers(void *context, kp_bytes image_key) {
+    kp_resolver *resolver = context;
+    uint32_t number = registry_add(&resolver->saved, image_key, sizeof(kp_answers));
+    return resolver->saved.values.items[number];
+}
+
+bool kp_resolver_load_names(kp_resolver *resolver, kp_bytes payload, kp_error *error) {
+    kp_answer_store *own = &resolver->store;
+    size_t first_new = own->shown.count;
+    bool ok = kp_saved_load(payload, own, saved_answers, resolver, error);
+    for (size_t i = first_new; i < own->shown.count; i++)
+        kp_answer_store_set_shown(kp_library_store(resolver->library),
+                                  (const char *)own->shown_keys.keys.items[i].data,
+                                  own->shown.items[i]);
+    return ok;
+}
+
+uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image) {
+    resolver->scratch.size = 0;
+    kp_image_encode(image, &resolver->scratch);
+    uint32_t number =
+        registry_add(&resolver->images, kp_buffer_bytes(&resolver->scratch), sizeof(image_state));
+    image_state *state = resolver->images.values.items[number];
+    if (!state->image.path) {
+        kp_arena *arena = &resolver->store.arena;
+        state->image = *image;
+        state->image.path = kp_arena_copy_string(arena, image->path ? image->path : "");
+        state->image.hint = kp_arena_copy_string(arena, image->hint ? image->hint : "");
+    }
+    return number + 1;
+}
+
+static image_state *state_of(const kp_resolver *resolver, uint32_t image) {
+    return resolver->images.values.items[image - 1];
+}
+
+const kp_image *kp_resolver_image(const kp_resolver *resolver, uint32_t image) {
+    return &state_of(resolver, image)->image;
+}
+
+static void prepare(kp_resolver *resolver, image_state *state) {
+    if (state->is_prepared)
+        return;
+    state->is_prepared = true;
+    resolver->scratch.size = 0;
+    kp_saved_image_key(&state->image, &resolver->scratch);
+    state->saved = registry_find(&resolver->saved, kp_buffer_bytes(&resolver->scratch));
+    state->attachments =
+        registry_find(&resolver->attachments, kp_bytes_of_string(state->image.path));
+}
+
+static bool has_symbols(const image_state *state) {
+    return state->attachments && state->attachments->has_symbols;
+}
+
+// NULL when this machine's files must not be asked.
+static kp_local_image *local_image(kp_resolver *resolver, image_state *state) {
+    const kp_image *image = &state->image;
+    kp_bytes contents = state->attachments ? state->attachments->contents : (kp_bytes){0};
+    bool has_run_time_positions =
+        image->kind == KP_IMAGE_JIT || (image->anchor == KP_ANCHOR_ADDRESS && has_symbols(state));
+    // Nothing would show that the file is still the one whose names were saved.
+    bool is_unverifiable = state->saved && !image->id_size && !contents.data;
+    if (!state->local && !has_run_time_positions && !is_unverifiable)
+        state->local = kp_library_open(
+            resolver->library,
+            &(kp_local_request){*image, resolver->arch, resolver->is_from_freebsd, contents});
+    return state->local;
+}
+
+static kp_symbol_map *parsed_symbols(kp_resolver *resolver, image_state *state) {
+    attached *attachments = state->attachments;
+    kp_symbol_map *map = &attachments->symbols;
+    for (size_t i = 0; i < attachments->symbol_texts.count; i++)
+        kp_symbol_map_add(map, attachments->symbol_texts.items[i]);
+    if (attachments->symbol_texts.count && map->bad_lines)
+        kp_warn(kp_library_log(resolver->library),
+                "%s: left out %zu line%s not of the form START SIZE NAME", state->image.path,
+                map->bad_lines, kp_plural(map->bad_lines));
+    attachments->symbol_texts.count = 0;
+    return map;
+}
+
+static const kp_place *attached_place(kp_resolver *resolver, image_state *state,
+                                      uint64_t position) {
+    const kp_mapped_symbol *symbol = kp_symbol_map_find(parsed_symbols(resolver, state), position);
+    if (!symbol)
+        return NULL;
+    kp_source_frame frame = {(const char *)kp_library_keep(resolver->library, symbol->name).data,
+                             "", ""};
+    kp_place place = kp_place_outside(&state->image, position);
+    place.is_inside = true;
+    place.function_offset = symbol->start;
+    place.frames = &frame;
+    place.frame_count = 1;
+    return kp_answer_store_place(&resolver->store, &place);
+}
+
+static const kp_place *better_of(const kp_place *first, const kp_place *second) {
+    return !first || (second && kp_place_rank(second) > kp_place_rank(first)) ? second : first;
+}
+
+static const kp_place *find_place(kp_resolver *resolver, image_state *state, uint64_t position) {
+    prepare(resolver, state);
+    const kp_place *best = state->saved ? kp_map_pointer(&state->saved->places, position) : NULL;
+    if (has_symbols(state) && !(best && best->frame_count))
+        best = better_of(best, attached_place(resolver, state, position));
+    if (!(best && kp_place_rank(best) == KP_DETAIL_SOURCE) && local_image(resolver, state)) {
+        const kp_place *found = kp_local_image_place(state->local, position);
+        state->has_local_file |= found->is_inside;
+        best = better_of(best, found);
+    }
+    if (best)
+        return best;
+    kp_place outside = kp_place_outside(&state->image, position);
+    return kp_answer_store_place(&resolver->store, &outside);
+}
+
+const kp_place *kp_resolver_place(kp_resolver *resolver, uint32_t image, uint64_t position) {
+    image_state *state = state_of(resolver, image);
+    kp_map_value *given = kp_map_insert(&state->given.places, position);
+    if (!given->pointer)
+        given->pointer = (void *)find_place(resolver, state, position);
+    return given->pointer;
+}
+
+static const kp_unwind_rule *find_rule(kp_resolver *resolver, image_state *state,
+                                       uint64_t position) {
+    prepare(resolver, state);
+    const kp_unwind_rule *saved =
+        state->saved ? kp_map_pointer(&state->saved->rules, position) : NULL;
+    if (saved || !local_image(resolver, state))
+        return saved;
+    return kp_local_image_rule(state->local, position);
+}
+
+const kp_unwind_rule *kp_resolver_rule(kp_resolver *resolver, uint32_t image, uint64_t position) {
+    static const kp_unwind_rule bare = {.flags = KP_RULE_BARE};
+    image_state *state = state_of(resolver, image);
+    if (state->image.kind == KP_IMAGE_JIT)
+        return &bare;
+    const kp_map_value *given = kp_map_find(&state->given.rules, position);
+    if (given)
+        return given->pointer;
+    const kp_unwind_rule *rule = find_rule(resolver, state, position);
+    kp_map_insert(&state->given.rules, position)->pointer = (void *)rule;
+    return rule;
+}
+
+const char *kp_resolver_explain(kp_resolver *resolver, uint32_t image) {
+    image_state *state = state_of(resolver, image);
+    prepare(resolver, state);
+    if (state->saved && state->saved->explanation && !state->has_local_file)
+        return state->saved->explanation;
+    if (local_image(resolver, state))
+        return kp_local_image_explain(state->local);
+    if (has_symbols(state))
+        return "outside the symbols that were recorded";
+    if (state->image.kind == KP_IMAGE_JIT)
+        return "generated code without a perf map; have the runtime write one, as "
+               "node --perf-basic-prof does";
+    return "not among the saved names, and there is no UUID or build id to find the file by";
+}
+
+static void save(kp_resolver *resolver, kp_saver *saver, uint32_t image, kp_answers *answers) {
+    bool lacks_names = false;
+    size_t position = 0;
+    for (const kp_map_entry *entry; (entry = kp_map_next(&answers->places, &position));) {
+        const kp_place *place = entry->value.pointer;
+        kp_library_fix_shown_names(resolver->library, place);
+        lacks_names |= !place->frame_count;
+    }
+    answers->explanation = lacks_names ? kp_resolver_explain(resolver, image) : NULL;
+    kp_saver_add(saver, kp_resolver_image(resolver, image), answers);
+}
+
+void kp_resolver_save_all(kp_resolver *resolver, kp_payload_handler *handler, void *context) {
+    kp_saver saver = {kp_library_store(resolver->library), handler, context};
+    for (uint32_t image = 1; image <= resolver->images.values.count; image++)
+        save(resolver, &saver, image, &state_of(resolver, image)->given);
+    kp_saver_finish(&saver);
+}
+
+void kp_resolver_save_places(kp_resolver *resolver, const kp_position *positions, size_t count,
+                             kp_payload_handler *handler, void *context) {
+    size_t image_count = resolver->images.values.count;
+    kp_answers *chosen = kp_alloc(image_count + 1, sizeof *chosen);
+    for (const kp_position *at = positions; count--; at++)
+        kp_map_insert(&chosen[at->image].places, at->position)->pointer =
+            (void *)kp_resolver_place(resolver, at->image, at->position);
+    kp_saver saver = {kp_library_store(resolver->library), handler, context};
+    for (uint32_t image = 1; image <= image_count; image++) {
+        save(resolver, &saver, image, &chosen[image]);
+        kp_answers_deinit(&chosen[image]);
+    }
+    kp_saver_finish(&saver);
+    free(chosen);
+}

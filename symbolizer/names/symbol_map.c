@@ -1,0 +1,107 @@
+#include "symbolizer/names/symbol_map.h"
+
+#include "symbolizer/demangle/characters.h"
+
+void kp_symbol_map_deinit(kp_symbol_map *map) {
+    kp_vector_deinit(&map->symbols);
+    kp_vector_deinit(&map->stretches);
+}
+
+static void skip(kp_bytes *text, size_t count) {
+    text->data += count;
+    text->size -= count;
+}
+
+static bool skip_blanks(kp_bytes *text) {
+    size_t count = 0;
+    while (count < text->size && (text->data[count] == ' ' || text->data[count] == '\t'))
+        count++;
+    skip(text, count);
+    return count > 0;
+}
+
+// A number and the blanks after it. The JVM writes 0x first.
+static bool take_number(kp_bytes *text, uint64_t *value) {
+    if (text->size > 2 && text->data[0] == '0' && (text->data[1] | 0x20) == 'x')
+        skip(text, 2);
+    size_t count = 0;
+    for (*value = 0; count < text->size && kp_hex_digit(text->data[count]) >= 0; count++) {
+        if (*value >> 60)
+            return false;
+        *value = *value << 4 | (uint64_t)kp_hex_digit(text->data[count]);
+    }
+    skip(text, count);
+    return count && skip_blanks(text);
+}
+
+static void add_line(kp_symbol_map *map, kp_bytes line) {
+    if (line.size && line.data[line.size - 1] == '\r')
+        line.size--;
+    skip_blanks(&line);
+    if (!line.size)
+        return;
+    uint64_t start, size;
+    if (!take_number(&line, &start) || !take_number(&line, &size) || start + size < start ||
+        !line.size || line.size > KP_MAX_MAPPED_NAME_SIZE || memchr(line.data, 0, line.size))
+        map->bad_lines++;
+    else if (size)
+        kp_vector_push(&map->symbols, (kp_mapped_symbol){start, start + size, line});
+}
+
+void kp_symbol_map_add(kp_symbol_map *map, kp_bytes text) {
+    map->stretches.count = 0;
+    while (text.size) {
+        const uint8_t *newline = memchr(text.data, '\n', text.size);
+        size_t length = newline ? (size_t)(newline - text.data) : text.size;
+        add_line(map, kp_bytes_of(text.data, length));
+        skip(&text, length + (newline != NULL));
+    }
+}
+
+static int compare_stretches(const void *a, const void *b) {
+    return KP_COMPARE(((const kp_symbol_stretch *)a)->start, ((const kp_symbol_stretch *)b)->start);
+}
+
+// Of several stretches with one start, all but the last are empty.
+static size_t stretches_up_to(const kp_symbol_map *map, uint64_t position) {
+    return kp_count_at_or_below(map->stretches.items, map->stretches.count,
+                                sizeof *map->stretches.items, position);
+}
+
+static size_t first_unowned(size_t *next, size_t stretch) {
+    while (next[stretch] != stretch)
+        stretch = next[stretch] = next[next[stretch]];
+    return stretch;
+}
+
+// Cuts the address space at every start and end, then lets symbols claim what is left, the last
+// first. Owned stretches are jumped over, so no pattern of overlaps makes this slow.
+static void make_stretches(kp_symbol_map *map) {
+    for (size_t i = 0; i < map->symbols.count; i++) {
+        kp_vector_push(&map->stretches, (kp_symbol_stretch){map->symbols.items[i].start});
+        kp_vector_push(&map->stretches, (kp_symbol_stretch){map->symbols.items[i].end});
+    }
+    kp_vector_sort(&map->stretches, compare_stretches);
+    size_t *next = kp_alloc(map->stretches.count, sizeof *next);
+    for (size_t i = 0; i < map->stretches.count; i++)
+        next[i] = i;
+    for (size_t owner = map->symbols.count; owner > 0; owner--) {
+        const kp_mapped_symbol *symbol = &map->symbols.items[owner - 1];
+        size_t at = first_unowned(next, stretches_up_to(map, symbol->start) - 1);
+        for (; map->stretches.items[at].start < symbol->end; at = first_unowned(next, at)) {
+            map->stretches.items[at].owner = owner;
+            next[at] = at + 1;
+        }
+    }
+    free(next);
+}
+
+const kp_mapped_symbol *kp_symbol_map_find(kp_symbol_map *map, uint64_t position) {
+    if (!map->symbols.count)
+        return NULL;
+    if (!map->stretches.count)
+        make_stretches(map);
+    size_t count = stretches_up_to(map, position);
+    size_t owner = count ? map->stretches.items[count - 1].owner : 0;
+    return owner ? &map->symbols.items[owner - 1] : NULL;
+}

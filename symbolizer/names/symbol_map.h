@@ -1,0 +1,31 @@
+// Symbols as text in the perf map format: lines of `START SIZE NAME`, the numbers hexadecimal.
+// Where lines overlap, the later one wins.
+#pragma once
+
+#include "base/bytes.h"
+#include "base/memory.h"
+
+enum { KP_MAX_MAPPED_NAME_SIZE = 16 * 1024 };
+
+typedef struct {
+    uint64_t start, end;
+    kp_bytes name; // In the text that was added; has no NUL in or after it.
+} kp_mapped_symbol;
+
+typedef struct {
+    uint64_t start;
+    size_t owner; // The symbol's place plus one; 0 for a gap.
+} kp_symbol_stretch;
+
+// All zeros is empty.
+typedef struct {
+    KP_VECTOR(kp_mapped_symbol) symbols;
+    KP_VECTOR(kp_symbol_stretch) stretches; // Made by the first search after a change.
+    size_t bad_lines;
+} kp_symbol_map;
+
+void kp_symbol_map_deinit(kp_symbol_map *map);
+// The text is borrowed. Lines that make no sense are counted and left out.
+void kp_symbol_map_add(kp_symbol_map *map, kp_bytes text);
+// NULL when no symbol holds the position.
+const kp_mapped_symbol *kp_symbol_map_find(kp_symbol_map *map, uint64_t position);
