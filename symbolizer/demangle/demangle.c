@@ -127,7 +127,7 @@ static bool demangle_cxx(kp_demangler *demangler, const char *name, bool full, k
     name += block ? 2 : 0;
     if (!kp_starts_with(name, "_Z") || !load(demangler, &demangler->cxx, &cxx))
         return false;
-    const char *suffix = block ? "" : name + strcspn(name, ".@");
+    const char *suffix = block ? "" : name + strcspn(name, ".");
     char *mangled = kp_copy(name, (size_t)((block ? block : suffix) - name));
     kp_guard *guard = &demangler->cxx.guard;
     char *text = kp_cxx_is_harmless(mangled) ? guard->call(guard->function, mangled)
@@ -140,10 +140,8 @@ static bool demangle_cxx(kp_demangler *demangler, const char *name, bool full, k
     if (block)
         kp_buffer_print(out, "invocation function for block in ");
     put_and_free(text, full, kp_cxx_shorten, out);
-    if (*suffix == '.' && full)
+    if (*suffix && full)
         kp_buffer_printf(out, " [clone %s]", suffix);
-    else if (*suffix == '@')
-        kp_buffer_print(out, suffix);
     return true;
 }
 
@@ -152,9 +150,7 @@ bool kp_is_swift_name(const char *name) {
     return (name[0] == '$' && name[1] && strchr("sSe", name[1])) || kp_starts_with(name, "_T0");
 }
 
-bool kp_demangle(kp_demangler *demangler, const char *name, bool full, kp_buffer *out) {
-    if ((*name != '_' && *name != '$') || strlen(name) > KP_MAX_DEMANGLED_SIZE)
-        return false;
+static bool demangle_symbol(kp_demangler *demangler, const char *name, bool full, kp_buffer *out) {
     if (kp_is_swift_name(name))
         return load(demangler, &demangler->swift, &swift) &&
                put_and_free(kp_guard_call(&demangler->swift.guard, name), full, kp_swift_shorten,
@@ -163,6 +159,18 @@ bool kp_demangle(kp_demangler *demangler, const char *name, bool full, kp_buffer
         return kp_rust_v0_demangle(name, full, out);
     return (kp_rust_has_legacy_hash(name) && kp_rust_legacy_demangle(name, full, out)) ||
            demangle_cxx(demangler, name, full, out);
+}
+
+// A stub's name ends in @plt or @stub, and a versioned symbol's in @VERSION.
+bool kp_demangle(kp_demangler *demangler, const char *name, bool full, kp_buffer *out) {
+    size_t length = strcspn(name, "@");
+    if ((*name != '_' && *name != '$') || length > KP_MAX_DEMANGLED_SIZE)
+        return false;
+    char *symbol = kp_copy(name, length);
+    bool ok = demangle_symbol(demangler, symbol, full, out);
+    free(symbol);
+    kp_buffer_print(out, ok ? name + length : "");
+    return ok;
 }
 
 // The length of a name less one mark of a compiler's or linker's copy; its length if it has none.

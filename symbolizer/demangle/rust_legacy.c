@@ -17,7 +17,7 @@ bool kp_rust_put_suffix(const char *suffix, kp_buffer *out) {
     const char *llvm = strstr(suffix, ".llvm.");
     if (llvm && !llvm[6 + strspn(llvm + 6, "0123456789ABCDEF@")])
         length = (size_t)(llvm - suffix);
-    if (length && *suffix != '.' && *suffix != '@')
+    if (length && *suffix != '.')
         return false;
     for (size_t i = 0; i < length; i++)
         if (suffix[i] <= ' ' || suffix[i] > '~')

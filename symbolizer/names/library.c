@@ -61,13 +61,14 @@ kp_local_image *kp_library_open(kp_library *library, const kp_local_request *req
     kp_local_request copy = *request;
     copy.image.path = kp_intern_string(&library->kept, request->image.path);
     copy.image.hint = kp_intern_string(&library->kept, request->image.hint);
+    copy.os = request->os ? kp_intern_string(&library->kept, request->os) : NULL;
     if (request->contents.data)
         copy.contents = kp_library_keep(library, request->contents);
     kp_buffer *key = &library->scratch;
     key->size = 0;
     kp_image_encode(&copy.image, key);
     kp_buffer_put_u8(key, (uint8_t)copy.arch);
-    kp_buffer_put_u8(key, copy.is_from_freebsd);
+    kp_buffer_put_string(key, copy.os);
     kp_buffer_put_u64(key, (uintptr_t)copy.contents.data);
     uint32_t number = kp_intern(&library->requests, key->data, key->size);
     if (number == library->images.count) {

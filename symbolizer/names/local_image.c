@@ -3,19 +3,14 @@
 #include "symbolizer/names/saved.h"
 #include "symbolizer/unwind/tables.h"
 
-enum {
-    ELF_OSABI_OFFSET = 7,
-    ELF_OSABI_FREEBSD = 9,
-    // An entry is loaded whole, so one that has grown this large is started again.
-    MAX_CACHED_PLACES = 500000,
-};
+// An entry is loaded whole, so one that has grown this large is started again.
+enum { MAX_CACHED_PLACES = 500000 };
 
 struct kp_local_image {
     kp_local_context context;
     kp_local_request request;
     kp_module *module;
     kp_map tables; // kp_object to kp_unwind_tables.
-    const char *refusal;
 
     kp_answers known;
     kp_cache_key key; // No fingerprint: not to be cached.
@@ -59,8 +54,8 @@ kp_local_image *kp_local_image_create(kp_local_context context, const kp_local_r
     kp_local_image *local = kp_new(kp_local_image);
     local->context = context;
     local->request = *request;
-    local->module =
-        kp_modules_open(context.modules, &local->request.image, request->arch, request->contents);
+    local->module = kp_modules_open(context.modules, &local->request.image, request->arch,
+                                    request->os, request->contents);
     load_cached(local);
     return local;
 }
@@ -99,34 +94,6 @@ void kp_local_image_destroy(kp_local_image *local) {
     free(local);
 }
 
-static bool may_be_for_freebsd(const kp_object *object) {
-#ifdef __FreeBSD__
-    (void)object;
-    return true;
-#else
-    kp_bytes header = kp_object_bytes_at(object, kp_object_summarize(object)->base);
-    return header.size > ELF_OSABI_OFFSET && header.data[ELF_OSABI_OFFSET] == ELF_OSABI_FREEBSD;
-#endif
-}
-
-// Without an id, a file at the recorded path can be the wrong one in ways that its header shows.
-static const char *refusal_of(const kp_local_request *request, const kp_object *object) {
-    const kp_image *image = &request->image;
-    if (image->kind == KP_IMAGE_FILE && image->anchor == KP_ANCHOR_ADDRESS &&
-        !kp_object_summarize(object)->base)
-        return "the file is position-independent, and its load address was not recorded";
-    if (request->is_from_freebsd && !image->id_size && !image->inode && !may_be_for_freebsd(object))
-        return "the file at that path is not FreeBSD's; symbolize on the machine that recorded";
-    return NULL;
-}
-
-static bool locate(kp_local_image *local, uint64_t position, kp_spot *spot) {
-    if (!kp_module_locate(local->module, position, spot))
-        return false;
-    local->refusal = spot->object ? refusal_of(&local->request, spot->object) : NULL;
-    return !local->refusal;
-}
-
 static kp_function_range function_at(const kp_spot *spot) {
     kp_function_range range;
     return kp_binary_function(spot->binary, spot->address, &range.start, &range.end)
@@ -137,7 +104,7 @@ static kp_function_range function_at(const kp_spot *spot) {
 static kp_place find_place(kp_local_image *local, uint64_t position) {
     kp_place place = kp_place_outside(&local->request.image, position);
     kp_spot spot;
-    if (!locate(local, position, &spot))
+    if (!kp_module_locate(local->module, position, &spot))
         return place;
     place.is_inside = true;
     place.path = spot.path;
@@ -192,7 +159,7 @@ static bool is_start_routine(const kp_place *place) {
 static kp_unwind_rule *find_rule(kp_local_image *local, uint64_t position) {
     kp_spot spot;
     kp_unwind_rule rule;
-    if (!locate(local, position, &spot) || !spot.object ||
+    if (!kp_module_locate(local->module, position, &spot) || !spot.object ||
         !kp_unwind_tables_rule(tables_of(local, spot.object), spot.address, function_at(&spot),
                                &rule))
         return NULL;
@@ -212,8 +179,6 @@ const kp_unwind_rule *kp_local_image_rule(kp_local_image *local, uint64_t positi
 }
 
 const char *kp_local_image_explain(kp_local_image *local) {
-    if (local->refusal)
-        return local->refusal;
     // The module learns why a name is missing only by being asked for it.
     if (local->known.explanation && !local->has_new_unnamed)
         return local->known.explanation;

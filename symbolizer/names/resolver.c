@@ -32,7 +32,7 @@ typedef struct {
 struct kp_resolver {
     kp_library *library;
     kp_arch arch;
-    bool is_from_freebsd;
+    const char *os;
     registry images, attachments, saved;
     kp_answer_store store; // For what comes from the recording itself.
     kp_buffer scratch;
@@ -77,11 +77,10 @@ static void deinit_saved(void *answers) {
 }
 
 kp_resolver *kp_resolver_create(kp_library *library, const kp_facts *facts) {
-    const char *os = kp_facts_text(facts, KP_FACT_OS);
     kp_resolver *resolver = kp_new(kp_resolver);
     resolver->library = library;
     resolver->arch = kp_arch_from_name(kp_facts_text(facts, KP_FACT_ARCH));
-    resolver->is_from_freebsd = os && strcmp(os, "freebsd") == 0;
+    resolver->os = kp_arena_copy_string(&resolver->store.arena, kp_facts_text(facts, KP_FACT_OS));
     return resolver;
 }
 
@@ -173,8 +172,7 @@ static kp_local_image *local_image(kp_resolver *resolver, image_state *state) {
     bool is_unverifiable = state->saved && !image->id_size && !contents.data;
     if (!state->local && !has_run_time_positions && !is_unverifiable)
         state->local = kp_library_open(
-            resolver->library,
-            &(kp_local_request){*image, resolver->arch, resolver->is_from_freebsd, contents});
+            resolver->library, &(kp_local_request){*image, resolver->arch, resolver->os, contents});
     return state->local;
 }
 
