@@ -55,7 +55,8 @@ typedef struct {
     int parent; // 0: launchd.
     uint32_t uid;
     // As the recorder launches a command: a fork of the parent that sleeps until kp_xnu_release and
-    // then execs the program. Otherwise the program is running already, and dyld logs nothing.
+    // then execs the program. Otherwise the parent spawns it; while tracing is off, with no time
+    // spent in dyld.
     bool held;
 } kp_xnu_start_options;
 

@@ -1,0 +1,141 @@
+// Where images lie, as regions (osfmk/vm/bsd_vm.c) and stackshots (osfmk/kern/kcdata.h) tell it.
+#include "tests/model/darwin/state.h"
+
+#include "base/map.h"
+#include "base/text.h"
+
+#include <sys/stat.h>
+
+void kp_xnu_file_of(const kp_xnu_image *image, uint64_t *device, uint64_t *inode) {
+    struct stat status;
+    if (image->in_shared_cache) {
+        *device = *inode = 0;
+    } else if (stat(image->path, &status) == 0) {
+        *device = (uint32_t)status.st_dev;
+        *inode = status.st_ino;
+    } else {
+        *device = 0x1000011;
+        *inode = (uint32_t)kp_hash_bytes(kp_bytes_of_string(image->path));
+    }
+}
+
+kp_darwin_shared_cache kp_xnu_shared_cache(const kp_xnu *xnu) {
+    if (xnu->config.shared_cache)
+        return *xnu->config.shared_cache;
+    return (kp_darwin_shared_cache){KP_XNU_CACHE_ADDRESS, KP_XNU_CACHE_SIZE, "the model cache",
+                                    KP_XNU_CACHE_PATH};
+}
+
+kp_xnu_image kp_xnu_dyld(bool in_shared_cache) {
+    return (kp_xnu_image){
+        .path = "/usr/lib/dyld",
+        .uuid = "the model dyld",
+        .address = in_shared_cache ? KP_XNU_CACHE_ADDRESS + 0xf0000000 : KP_XNU_DYLD_ADDRESS,
+        .in_shared_cache = in_shared_cache,
+    };
+}
+
+kp_xnu_image kp_xnu_kernel_image(const kp_xnu *xnu, size_t index) {
+    if (xnu->config.kernel_image_count)
+        return xnu->config.kernel_images[index];
+    return (kp_xnu_image){.uuid = "a model kernel", .address = KP_XNU_KERNEL_TEXT};
+}
+
+typedef struct {
+    uint64_t address, size, offset;
+    uint32_t protection, flags;
+    const kp_xnu_image *image;
+} region;
+
+static void consider(region *best, region candidate, uint64_t address) {
+    if (candidate.address + candidate.size > address &&
+        (!best->size || candidate.address < best->address))
+        *best = candidate;
+}
+
+// An image has its code, and after that a page of data.
+static void consider_image(region *best, const kp_xnu_image *image, uint64_t address) {
+    uint64_t size = image->size ? image->size : 1 << 20;
+    if (image->in_shared_cache)
+        return;
+    consider(best, (region){image->address, size, image->file_offset, 5, 0, image}, address);
+    consider(best, (region){image->address + size, 0x4000, image->file_offset + size, 3, 0, image},
+             address);
+}
+
+int kp_xnu_region(const xnu_process *process, uint64_t address, bool files_only, uint8_t *info) {
+    const kp_xnu *xnu = process->xnu;
+    kp_xnu_image dyld = kp_xnu_dyld(xnu->config.macos >= 13);
+    kp_darwin_shared_cache cache = kp_xnu_shared_cache(xnu);
+    region best = {0};
+    for (size_t i = 0; i < process->images.count; i++)
+        consider_image(&best, process->images.items[i], address);
+    consider_image(&best, &dyld, address);
+    if (!files_only) {
+        consider(&best, (region){0x16f000000, 0x800000, 0, 3, 0, NULL}, address);     // A stack.
+        consider(&best, (region){cache.address, cache.size, 0, 1, 1, NULL}, address); // A submap.
+    }
+    if (!best.size)
+        return EINVAL;
+    uint32_t head[] = {best.protection, best.protection, 1, best.flags};
+    memcpy(info, head, sizeof head);
+    memcpy(info + 16, &best.offset, 8);
+    memcpy(info + 80, &best.address, 8);
+    memcpy(info + 88, &best.size, 8);
+    if (best.image) {
+        uint64_t device, inode;
+        kp_xnu_file_of(best.image, &device, &inode);
+        memcpy(info + 96, &device, 4);
+        memcpy(info + 104, &inode, 8);
+        kp_copy_text((char *)info + 248, 1024, best.image->path);
+    }
+    return 0;
+}
+
+// An item is a type, a size and flags, then data padded to 16 bytes.
+static void put_item(kp_buffer *kcdata, uint32_t type, uint64_t flags, kp_bytes data) {
+    size_t padding = -data.size & 15;
+    bool is_array = type == 0x20;
+    kp_buffer_put_u32(kcdata, is_array ? type + (uint32_t)padding : type);
+    kp_buffer_put_u32(kcdata, (uint32_t)(data.size + padding));
+    kp_buffer_put_u64(kcdata, is_array || !data.size || flags ? flags : 0x80 | padding);
+    kp_buffer_put(kcdata, data.data, data.size);
+    kp_buffer_put_zeros(kcdata, padding);
+}
+
+static void put_load_info(kp_buffer *list, const kp_xnu_image *image) {
+    kp_buffer_put_u64(list, image->address);
+    kp_buffer_put(list, image->uuid, sizeof image->uuid);
+}
+
+int kp_xnu_stackshot(xnu_process *caller, int pid, uint64_t flags, kp_buffer *kcdata) {
+    enum { SAVE_LOADINFO = 0x2, SAVE_KEXT_LOADINFO = 0x8, KCDATA_FORMAT = 0x10000 };
+    const kp_xnu *xnu = caller->xnu;
+    if (caller->uid)
+        return EPERM;
+    if (!(flags & KCDATA_FORMAT))
+        return ENOTSUP;
+    const xnu_process *process = kp_xnu_process(xnu, pid);
+    kp_buffer list = {0};
+    if (process && process->state == ALIVE && (flags & SAVE_LOADINFO)) {
+        for (size_t i = 0; i < process->images.count; i++)
+            if (!process->images.items[i]->in_shared_cache)
+                put_load_info(&list, process->images.items[i]);
+        size_t kernel_count = flags & SAVE_KEXT_LOADINFO ? xnu->config.kernel_image_count : 1;
+        for (size_t i = 0; !pid && i < KP_MAX(kernel_count, 1); i++) {
+            kp_xnu_image image = kp_xnu_kernel_image(xnu, i);
+            put_load_info(&list, &image);
+        }
+    }
+    uint64_t element = !pid && !xnu->chip->is_intel ? 0x92e : 0x31;
+    kp_bytes nothing = {0};
+    put_item(kcdata, 0x59a25807, 0, nothing);
+    put_item(kcdata, 0x38, 0, kp_bytes_of(&xnu->now, 8));
+    put_item(kcdata, 0x13, 1, kp_bytes_of(&(uint32_t){0x903}, 4));
+    if (list.size)
+        put_item(kcdata, 0x20, element << 32 | list.size / 24, kp_buffer_bytes(&list));
+    put_item(kcdata, 0x14, 1, nothing);
+    put_item(kcdata, 0xf19158ed, 0, nothing);
+    kp_buffer_deinit(&list);
+    return 0;
+}

@@ -1,0 +1,216 @@
+// How processes and threads begin and end, and what that logs: osfmk/kern/thread.c,
+// bsd/kern/kern_exec.c, kern_exit.c, and dyld's dyldMain.cpp.
+#include "tests/model/darwin/state.h"
+
+#include "base/text.h"
+
+static const kp_xnu_step sleep_for_ever = {KP_XNU_SLEEP, KP_XNU_FOREVER};
+
+xnu_process *kp_xnu_process(const kp_xnu *xnu, int pid) {
+    for (size_t i = xnu->processes.count; i--;)
+        if (xnu->processes.items[i]->pid == pid)
+            return xnu->processes.items[i];
+    return NULL;
+}
+
+xnu_process *kp_xnu_new_process(kp_xnu *xnu, xnu_process *parent, int pid) {
+    const xnu_process *holder = kp_xnu_process(xnu, pid);
+    if (holder && holder->state != REAPED)
+        kp_xnu_panic("a test asked for a pid that is in use");
+    while (pid < 0 && kp_xnu_process(xnu, xnu->next_pid))
+        xnu->next_pid++;
+    xnu_process *process = kp_new(xnu_process);
+    *process = (xnu_process){
+        .xnu = xnu,
+        .pid = pid < 0 ? xnu->next_pid : pid,
+        .unique_id = xnu->processes.count ? 70000 + xnu->processes.count : 0,
+        .started = xnu->now,
+        .parent = parent ? parent : process,
+    };
+    if (parent) {
+        process->uid = parent->uid;
+        process->program = parent->program;
+        memcpy(process->name, parent->name, sizeof process->name);
+        for (size_t i = 0; i < parent->images.count; i++)
+            kp_vector_push(&process->images, parent->images.items[i]);
+    }
+    kp_xnu_fill_calls(process);
+    kp_vector_push(&xnu->processes, process);
+    return process;
+}
+
+static xnu_thread *create_thread(kp_xnu *xnu, xnu_thread *creator, xnu_process *process,
+                                 const kp_xnu_step *script, bool for_exec) {
+    xnu_thread *thread = kp_new(xnu_thread);
+    *thread = (xnu_thread){
+        .tid = xnu->next_tid++,
+        .process = process,
+        .state = BLOCKED,
+        .cpu = creator ? creator->cpu : 0,
+        .has_counter_buffer = xnu->kpc.thread_classes != 0,
+    };
+    thread->step = thread->loop = script ? script : &sleep_for_ever;
+    kp_vector_push(&xnu->threads, thread);
+    kp_vector_push(&process->threads, thread);
+    if (creator) {
+        kp_xnu_log(xnu, creator, 0x07000004, thread->tid, (uint64_t)process->pid, for_exec,
+                   process->unique_id);
+        kp_xnu_log_text(xnu, creator, 0x07010004, process->name);
+    }
+    kp_xnu_make_runnable(xnu, thread);
+    return thread;
+}
+
+xnu_thread *kp_xnu_new_thread(kp_xnu *xnu, xnu_thread *creator, xnu_process *process,
+                              const kp_xnu_step *script) {
+    return create_thread(xnu, creator, process, script, false);
+}
+
+// The kernel maps the main executable and dyld. The records carry the new thread's id.
+static void load(kp_xnu *xnu, xnu_thread *thread, const kp_xnu_program *program) {
+    static const uint64_t in_dyld[] = {KP_XNU_DYLD_PC, 0};
+    xnu_process *process = thread->process;
+    uint64_t device = 0, inode = 0;
+    process->program = program;
+    kp_copy_text(process->name, sizeof process->name, program->name);
+    process->images.count = 0;
+    if (program->image_count) {
+        kp_vector_push(&process->images, &program->images[0]);
+        kp_xnu_file_of(&program->images[0], &device, &inode);
+    }
+    thread->launch = (kp_xnu_step){KP_XNU_RUN, program->launch_ns, in_dyld};
+    thread->step = &thread->launch;
+    kp_xnu_log(xnu, thread, 0x07000008, (uint64_t)process->pid, device, inode, 0);
+    kp_xnu_log_text(xnu, thread, 0x07010008, process->name);
+}
+
+void kp_xnu_finish_launch(kp_xnu *xnu, xnu_thread *thread) {
+    xnu_process *process = thread->process;
+    const kp_xnu_program *program = process->program;
+    kp_darwin_shared_cache shared = kp_xnu_shared_cache(xnu);
+    kp_xnu_image cache = {.path = shared.path, .address = shared.address};
+    memcpy(cache.uuid, shared.uuid, sizeof cache.uuid);
+    if (program->translated) {
+        cache.path = KP_XNU_CACHE_PATH "_x86_64";
+        cache.uuid[0] ^= 0xff;
+    }
+    kp_xnu_log_image(xnu, thread, 0x1f050028, &cache);
+    // From macOS 13, dyld goes on from its copy in the cache.
+    kp_xnu_image on_disk = kp_xnu_dyld(false), dyld = kp_xnu_dyld(xnu->config.macos >= 13);
+    if (dyld.in_shared_cache)
+        kp_xnu_log_image(xnu, thread, 0x1f050014, &on_disk);
+    kp_xnu_log_image(xnu, thread, 0x1f050000, &dyld);
+    process->images.count = 0;
+    for (size_t i = 0; i < program->image_count; i++) {
+        kp_vector_push(&process->images, &program->images[i]);
+        kp_xnu_log_image(xnu, thread, 0x1f050000, &program->images[i]);
+    }
+    thread->step = thread->loop;
+}
+
+xnu_thread *kp_xnu_spawn(kp_xnu *xnu, xnu_thread *creator, xnu_process *child,
+                         const kp_xnu_program *program) {
+    xnu_thread *thread = create_thread(xnu, creator, child, program->script, false);
+    load(xnu, thread, program);
+    return thread;
+}
+
+static void log_usage(kp_xnu *xnu, xnu_thread *thread, uint32_t debugid, const xnu_usage *usage) {
+    bool has_levels = xnu->config.macos >= 13 && !xnu->chip->is_intel;
+    for (unsigned level = 0; level <= has_levels && !xnu->config.virtual_machine; level++)
+        kp_xnu_log(xnu, thread, debugid + 4 * level, usage->counts[level][KP_XNU_INSTRUCTIONS],
+                   usage->counts[level][KP_XNU_CYCLES], usage->system[level], usage->user[level]);
+}
+
+static void become_zombie(kp_xnu *xnu, xnu_process *process) {
+    xnu_process *launchd = kp_xnu_process(xnu, 1), *parent = process->parent;
+    process->state = parent == launchd ? REAPED : ZOMBIE;
+    process->ended = xnu->now;
+    if (xnu->kpc.forced_by == process)
+        xnu->kpc.forced_by = NULL;
+    kp_xnu_reap_children(xnu, process);
+    for (size_t i = 0; i < xnu->processes.count; i++)
+        if (xnu->processes.items[i]->parent == process)
+            xnu->processes.items[i]->parent = launchd;
+    for (size_t i = 0; i < parent->threads.count; i++) {
+        xnu_thread *waiter = parent->threads.items[i];
+        if (waiter->state == BLOCKED && waiter->step->kind == KP_XNU_WAIT &&
+            !kp_xnu_reap_children(xnu, parent))
+            kp_xnu_make_runnable(xnu, waiter);
+    }
+}
+
+typedef enum { PLAIN_EXIT, REPLACED, LAST_REPLACED } ending;
+
+// thread_terminate_self. After an exec, macOS 12 has cut the old threads off from the process.
+// Later releases keep a shadow of it, which exits under the same pid like any other.
+static void terminate(kp_xnu *xnu, xnu_thread *thread, ending how) {
+    xnu_process *process = thread->process;
+    if (thread->state != RUNNING) {
+        if (thread->state == BLOCKED)
+            thread->made_runnable = xnu->now;
+        kp_xnu_switched_in(xnu, thread);
+    }
+    kp_xnu_remove_thread(&process->threads, thread);
+    bool is_last = how == PLAIN_EXIT ? !process->threads.count : how == LAST_REPLACED;
+    bool has_process = how == PLAIN_EXIT || xnu->config.macos >= 13;
+    if (thread->name[0])
+        kp_xnu_log_thread_name(xnu, thread, 0x07010014);
+    if (has_process) {
+        log_usage(xnu, thread, 0x0c040000, &thread->usage);
+        kp_xnu_log(xnu, thread, 0x07000010, (uint64_t)process->pid, process->unique_id, 0, 0);
+    }
+    if (has_process && is_last) {
+        log_usage(xnu, thread, 0x0c030000, &process->usage);
+        kp_xnu_log_text(xnu, thread, 0x0701000c, how == PLAIN_EXIT ? process->name : "old image");
+        for (uint32_t function = FUNC_START; function <= FUNC_END; function++)
+            kp_xnu_log(xnu, thread, 0x04010004 | function, (uint64_t)process->pid,
+                       (uint64_t)process->status, 0, 0);
+    }
+    kp_xnu_unschedule(xnu, thread);
+    thread->state = DEAD;
+    xnu->kernel_thread->cpu = thread->cpu;
+    kp_xnu_log(xnu, xnu->kernel_thread, 0x0700000c, thread->tid, 0, 0, 0);
+    if (is_last && how == PLAIN_EXIT)
+        become_zombie(xnu, process);
+}
+
+void kp_xnu_exit_thread(kp_xnu *xnu, xnu_thread *thread) {
+    terminate(xnu, thread, PLAIN_EXIT);
+}
+
+static void terminate_others(kp_xnu *xnu, xnu_process *process, const xnu_thread *spared,
+                             const xnu_thread *also_spared, ending how) {
+    for (size_t i = process->threads.count; i--;)
+        if (process->threads.items[i] != spared && process->threads.items[i] != also_spared)
+            terminate(xnu, process->threads.items[i], how);
+}
+
+void kp_xnu_exit_process(kp_xnu *xnu, xnu_process *process, xnu_thread *last, int status) {
+    process->status = status;
+    terminate_others(xnu, process, last, NULL, PLAIN_EXIT);
+    if (last)
+        terminate(xnu, last, PLAIN_EXIT);
+}
+
+void kp_xnu_exec(kp_xnu *xnu, xnu_thread *old, const kp_xnu_program *program) {
+    xnu_thread *thread = create_thread(xnu, old, old->process, program->script, true);
+    // thread_copy_resource_info, which took no instructions or cycles along on macOS 12.
+    thread->usage = old->usage;
+    if (xnu->config.macos < 13)
+        memset(thread->usage.counts, 0, sizeof thread->usage.counts);
+    load(xnu, thread, program);
+    terminate_others(xnu, old->process, old, thread, REPLACED);
+    terminate(xnu, old, LAST_REPLACED);
+}
+
+bool kp_xnu_reap_children(kp_xnu *xnu, const xnu_process *parent) {
+    bool any_left = false;
+    for (size_t i = 0; i < xnu->processes.count; i++) {
+        xnu_process *child = xnu->processes.items[i];
+        if (child->parent == parent && child->state == ZOMBIE)
+            child->state = REAPED;
+        any_left |= child->parent == parent && child->state == ALIVE;
+    }
+    return any_left;
+}
