@@ -1,0 +1,39 @@
+// Programs the CPU's counters through kpc, and puts them back. Nothing else ever will: the kernel
+// leaves them running when their user exits. The caller must own ktrace throughout.
+#pragma once
+
+#include "base/log.h"
+#include "src/darwin/placement.h"
+
+// All zeros but for events is new.
+typedef struct {
+    const kp_darwin_events *events;
+    size_t count;
+    kp_darwin_event wanted[KP_DARWIN_MAX_PLACED];
+    uint64_t periods[KP_DARWIN_MAX_PLACED]; // Above 0: overflows fire KP_ACTION_OVERFLOW.
+    kp_darwin_placement placement;
+
+    kp_kpc kpc;
+    bool is_forced;
+    uint32_t fixed_count, reading_size; // As the kernel has them, once programmed.
+} kp_darwin_counters;
+
+// Returns the event's number, for kp_darwin_counters_index.
+size_t kp_darwin_counters_add(kp_darwin_counters *counters, const kp_darwin_event *event,
+                              uint64_t period);
+// Finds the counters, and warns of what they will miss. Touches nothing in the kernel.
+bool kp_darwin_counters_place(kp_darwin_counters *counters, kp_log *log, kp_error *error);
+bool kp_darwin_counters_program(kp_darwin_counters *counters, kp_error *error);
+// With per_thread, the kernel keeps each thread's totals for KP_SAMPLER_PMC_THREAD.
+bool kp_darwin_counters_start(kp_darwin_counters *counters, bool per_thread, kp_error *error);
+// Where an event's value lies in a reading.
+uint32_t kp_darwin_counters_index(const kp_darwin_counters *counters, size_t number);
+// A reading of the whole machine.
+bool kp_darwin_counters_read(const kp_darwin_counters *counters,
+                             uint64_t reading[KP_KPC_MAX_COUNTERS], kp_error *error);
+
+// A kp_darwin_undo for counters at any stage.
+void kp_darwin_counters_undo(void *counters);
+// A kp_darwin_undo for what a dead process left. Counters that a live one holds are left alone.
+void kp_darwin_counters_undo_abandoned(void *counters);
+void kp_darwin_counters_deinit(kp_darwin_counters *counters);

@@ -1,0 +1,286 @@
+// `kprof stat` on a Mac. Each figure is the target's own, and comes from the most exact place that
+// has it: the ledger for time, cycles and instructions, trace records for switches and faults, and
+// for other events the tally, or under -a the CPUs' own counters.
+#include "base/text.h"
+#include "base/units.h"
+#include "src/darwin/ledger.h"
+#include "src/darwin/platform.h"
+#include "src/darwin/session.h"
+#include "src/darwin/tally.h"
+
+#include <stdio.h>
+
+// The start of vm_fault_internal: bsd/sys/kdebug.h.
+enum { PAGE_FAULT = 0x01300008 | KP_KDEBUG_START };
+
+#define TIMER_PERIOD_NS KP_MILLISECOND
+enum { RECORDS_PER_CPU = 20000, FAULT_RECORDS_PER_CPU = 300000 }; // In a second.
+
+typedef struct {
+    bool is_supported;
+    kp_darwin_event event;
+    size_t counter; // Its number among the session's counters.
+} counted_event;
+
+typedef struct {
+    kp_counting counting;
+    kp_count_plan plan;
+    kp_darwin_session session;
+    counted_event events[KP_MAX_EVENTS];
+    kp_darwin_sifter sifter;
+    kp_darwin_ledger ledger;
+    kp_darwin_tally tally;
+    uint64_t started_at, switches, faults;
+    uint64_t first_reading[KP_KPC_MAX_COUNTERS];
+    bool has_gaps;
+} darwin_counting;
+
+static bool wants(const darwin_counting *self, kp_darwin_event_kind kind) {
+    for (uint32_t i = 0; i < self->plan.event_count; i++)
+        if (self->events[i].is_supported && self->events[i].event.kind == kind)
+            return true;
+    return false;
+}
+
+static bool is_whole_machine(const darwin_counting *self) {
+    return self->plan.target.kind == KP_TARGET_EVERYTHING;
+}
+
+static bool needs_tally(const darwin_counting *self) {
+    return wants(self, KP_DARWIN_COUNTER) && !is_whole_machine(self);
+}
+
+// Events that the user did not ask for are not worth failing for.
+static bool do_without_counters(darwin_counting *self, const kp_error *error) {
+    if (!self->plan.is_default)
+        return false;
+    kp_warn(self->session.log, "%s", error->message);
+    kp_darwin_counters_undo(&self->session.counters);
+    for (uint32_t i = 0; i < self->plan.event_count; i++)
+        self->events[i].is_supported &= self->events[i].event.kind != KP_DARWIN_COUNTER;
+    return true;
+}
+
+static bool choose_events(darwin_counting *self, kp_error *error) {
+    kp_darwin_session *session = &self->session;
+    for (uint32_t i = 0; i < self->plan.event_count; i++) {
+        counted_event *counted = &self->events[i];
+        counted->is_supported = kp_darwin_events_resolve(&session->events, &self->plan.events[i],
+                                                         KP_USE_TOTAL, &counted->event, error);
+        if (!counted->is_supported && !self->plan.is_default)
+            return false;
+        if (counted->is_supported && counted->event.kind == KP_DARWIN_COUNTER)
+            counted->counter = kp_darwin_counters_add(&session->counters, &counted->event, 0);
+    }
+    // Each count says for itself what it leaves out, so there is nothing to warn of.
+    return !session->counters.count || kp_darwin_counters_place(&session->counters, NULL, error) ||
+           do_without_counters(self, error);
+}
+
+static bool allocate(darwin_counting *self, kp_error *error) {
+    kp_u32s subclasses = {0};
+    uint64_t rate = RECORDS_PER_CPU;
+    kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KDEBUG_PROCESS_USAGE));
+    if (needs_tally(self)) {
+        kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_SAMPLE));
+        kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_THREAD_COUNTERS));
+    }
+    if (needs_tally(self) || wants(self, KP_DARWIN_CONTEXT_SWITCHES))
+        kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_THREAD_INFO));
+    if (wants(self, KP_DARWIN_PAGE_FAULTS)) {
+        kp_vector_push(&subclasses, kp_kdebug_subclass(PAGE_FAULT));
+        rate += FAULT_RECORDS_PER_CPU;
+    }
+    bool is_allocated = kp_darwin_trace_allocate(
+        &self->session.trace, rate * self->session.machine.cpu_count, &subclasses, error);
+    kp_vector_deinit(&subclasses);
+    return is_allocated;
+}
+
+static bool start_counters(darwin_counting *self, kp_error *error) {
+    kp_darwin_counters *counters = &self->session.counters;
+    if (!kp_darwin_counters_program(counters, error) ||
+        !kp_darwin_counters_start(counters, !is_whole_machine(self), error))
+        return do_without_counters(self, error);
+    self->tally.reading_size = counters->reading_size;
+    return !is_whole_machine(self) || kp_darwin_counters_read(counters, self->first_reading, error);
+}
+
+static bool start_tally(darwin_counting *self, kp_error *error) {
+    kp_darwin_trace *trace = &self->session.trace;
+    uint32_t samplers = KP_SAMPLER_TH_INFO | KP_SAMPLER_PMC_THREAD;
+    uint64_t period_ns = TIMER_PERIOD_NS;
+    return kp_darwin_trace_set_action(trace, KP_ACTION_TIMER, samplers, error) &&
+           kp_darwin_trace_set_action(trace, KP_ACTION_THREAD_EXIT, samplers, error) &&
+           kp_darwin_trace_set_timer(trace, &period_ns, error) &&
+           kp_darwin_trace_set_thread_exits(trace, error) &&
+           kp_darwin_trace_start_sampling(trace, error);
+}
+
+static void open_account(void *context, const kp_darwin_member *member) {
+    darwin_counting *self = context;
+    kp_darwin_ledger_open(&self->ledger, member, self->started_at);
+}
+
+static bool scan(darwin_counting *self, kp_error *error) {
+    kp_darwin_scan_handler handler = {.found = open_account, .context = self};
+    return kp_darwin_sifter_scan(&self->sifter, &handler, error);
+}
+
+static bool start(kp_counting *counting, kp_error *error) {
+    darwin_counting *self = (darwin_counting *)counting;
+    kp_darwin_trace *trace = &self->session.trace;
+    if (!kp_darwin_trace_claim(trace, error) || !allocate(self, error) ||
+        (wants(self, KP_DARWIN_COUNTER) && !start_counters(self, error)) ||
+        (wants(self, KP_DARWIN_CONTEXT_SWITCHES) && !kp_darwin_trace_set_switches(trace, error)) ||
+        !kp_darwin_trace_enable(trace, error) || (needs_tally(self) && !start_tally(self, error)))
+        return false;
+    self->started_at = trace->enabled_at;
+    return scan(self, error);
+}
+
+static void note_gap(void *context) {
+    darwin_counting *self = context;
+    kp_error ignored;
+    self->has_gaps = true;
+    kp_kdebug_brackets_drop(&self->tally.brackets);
+    scan(self, &ignored);
+}
+
+static void take_records(void *context, kp_kdebug_record *records, size_t count) {
+    darwin_counting *self = context;
+    for (const kp_kdebug_record *record = records; record < records + count; record++) {
+        if (!kp_darwin_sifter_keeps(&self->sifter, record))
+            continue;
+        self->faults += record->id == PAGE_FAULT;
+        self->switches += record->id == KP_KPERF_SWITCH_IN;
+        if (record->id == KP_KDEBUG_LOST_EVENTS)
+            note_gap(self);
+        kp_darwin_ledger_take(&self->ledger, record);
+        if (self->tally.reading_size)
+            kp_darwin_tally_take(&self->tally, record);
+    }
+}
+
+static bool poll(kp_counting *counting, unsigned timeout_ms, kp_error *error) {
+    darwin_counting *self = (darwin_counting *)counting;
+    kp_darwin_trace_reader reader = {take_records, note_gap, self};
+    return kp_darwin_trace_drain(&self->session.trace, timeout_ms, &reader, error);
+}
+
+static void qualify(kp_count *count, const char *remark) {
+    size_t used = strlen(count->accuracy);
+    snprintf(count->accuracy + used, sizeof count->accuracy - used, "%s%s", used ? "; " : "",
+             remark);
+}
+
+static uint64_t pick(kp_darwin_work work, kp_darwin_event_kind kind) {
+    return kind == KP_DARWIN_CYCLES         ? work.cycles
+           : kind == KP_DARWIN_INSTRUCTIONS ? work.instructions
+                                            : work.user_time + work.system_time;
+}
+
+static void count_from_ledger(const darwin_counting *self, kp_darwin_event_kind kind,
+                              kp_count *count) {
+    const kp_darwin_ledger *ledger = &self->ledger;
+    const kp_darwin_machine *machine = &self->session.machine;
+    count->value = pick(ledger->sum.all, kind);
+    count->has_performance_share = ledger->has_performance_cores && ledger->has_exit_records &&
+                                   machine->arch == KP_ARCH_ARM64 && count->value;
+    if (count->has_performance_share)
+        count->performance_share =
+            (double)pick(ledger->sum.performance_cores, kind) / (double)count->value;
+    count->is_nanoseconds = kind == KP_DARWIN_TASK_CLOCK;
+    if (count->is_nanoseconds)
+        count->value = kp_kdebug_ns(machine->timebase, count->value);
+    if (ledger->missed_tasks)
+        qualify(count, ledger->has_exit_records
+                           ? "too low: some processes ended without giving their totals"
+                           : "children count only once they have been waited for");
+}
+
+static void count_from_counter(const darwin_counting *self, size_t number,
+                               const uint64_t *last_reading, kp_count *count) {
+    const kp_darwin_counters *counters = &self->session.counters;
+    uint32_t index = kp_darwin_counters_index(counters, number);
+    count->value = is_whole_machine(self) ? last_reading[index] - self->first_reading[index]
+                                          : self->tally.sum[index];
+    if (!counters->placement.seats[number].is_fixed && counters->wanted[number].choice->kernel &&
+        kp_darwin_counts_user_only(&self->session.machine))
+        qualify(count, "user mode only, as from macOS 15");
+    uint64_t open_ends = kp_darwin_tally_open_ends(&self->tally);
+    if (!is_whole_machine(self) && open_ends) {
+        char *remark = kp_format("read every 1 ms for %s thread%s that started earlier or lived on",
+                                 kp_show_count(open_ends).text, kp_plural(open_ends));
+        qualify(count, remark);
+        free(remark);
+    }
+}
+
+static kp_count count_of(const darwin_counting *self, const counted_event *counted,
+                         const uint64_t *last_reading) {
+    if (!counted->is_supported)
+        return (kp_count){.state = KP_COUNT_UNSUPPORTED};
+    kp_count count = {.state = KP_COUNT_COUNTED, .running_fraction = 1};
+    kp_darwin_event_kind kind = counted->event.kind;
+    if (self->has_gaps && !(kind == KP_DARWIN_COUNTER && is_whole_machine(self)))
+        qualify(&count, "may be too low: the trace buffer overflowed");
+    if (kind == KP_DARWIN_COUNTER)
+        count_from_counter(self, counted->counter, last_reading, &count);
+    else if (kind == KP_DARWIN_CONTEXT_SWITCHES || kind == KP_DARWIN_PAGE_FAULTS)
+        count.value = kind == KP_DARWIN_PAGE_FAULTS ? self->faults : self->switches;
+    else
+        count_from_ledger(self, kind, &count);
+    return count;
+}
+
+static bool stop(kp_counting *counting, kp_count_result *result, kp_error *error) {
+    darwin_counting *self = (darwin_counting *)counting;
+    kp_darwin_session *session = &self->session;
+    kp_darwin_trace_reader reader = {take_records, note_gap, self};
+    uint64_t last_reading[KP_KPC_MAX_COUNTERS] = {0};
+    if (!poll(counting, 0, error) ||
+        (is_whole_machine(self) && wants(self, KP_DARWIN_COUNTER) &&
+         !kp_darwin_counters_read(&session->counters, last_reading, error)))
+        return false;
+    kp_darwin_ledger_read_live(&self->ledger);
+    if (!kp_darwin_trace_finish(&session->trace, &reader, error))
+        return false;
+    kp_darwin_ledger_read_live(&self->ledger);
+    kp_darwin_ledger_close(&self->ledger);
+
+    const kp_darwin_work *work = &self->ledger.sum.all;
+    *result =
+        (kp_count_result){.has_times = true,
+                          .user_ns = kp_kdebug_ns(session->machine.timebase, work->user_time),
+                          .system_ns = kp_kdebug_ns(session->machine.timebase, work->system_time)};
+    for (uint32_t i = 0; i < self->plan.event_count; i++)
+        result->counts[i] = count_of(self, &self->events[i], last_reading);
+    return kp_darwin_session_release(session, error);
+}
+
+static void destroy(kp_counting *counting) {
+    darwin_counting *self = (darwin_counting *)counting;
+    kp_darwin_tally_deinit(&self->tally);
+    kp_darwin_ledger_deinit(&self->ledger);
+    kp_darwin_sifter_deinit(&self->sifter);
+    kp_darwin_session_deinit(&self->session);
+    free(self);
+}
+
+kp_counting *kp_darwin_counting_create(const kp_platform *platform, const kp_count_plan *plan,
+                                       kp_log *log, kp_error *error) {
+    darwin_counting *self = kp_new(darwin_counting);
+    self->counting = (kp_counting){start, poll, stop, destroy};
+    self->plan = *plan;
+    self->sifter = (kp_darwin_sifter){.calls = platform->calls, .target = &self->plan.target};
+    if (!kp_darwin_session_init(&self->session, platform->calls, log, error) ||
+        !kp_darwin_machine_check_native(&self->session.machine, error) ||
+        !choose_events(self, error)) {
+        destroy(&self->counting);
+        return NULL;
+    }
+    self->ledger = (kp_darwin_ledger){.calls = platform->calls,
+                                      .has_exit_records = self->session.machine.has_counters};
+    return &self->counting;
+}

@@ -1,0 +1,27 @@
+// The UUID and code size of a mapped Mach-O file, which neither dyld's records nor the kernel's
+// list of regions gives in full.
+//
+// The path comes from the profiled program and the reader is root, so only a regular file with the
+// expected inode is opened, never in a way that could block, and nothing leaves it but these two
+// figures.
+#pragma once
+
+#include "base/input.h"
+
+typedef struct {
+    uint8_t uuid[16];
+    bool has_uuid;
+    uint64_t text_size;
+} kp_darwin_image_file;
+
+// Which image of a file is meant: the one with this UUID, or without one, the one at this offset.
+typedef struct {
+    const uint8_t *uuid;
+    uint64_t offset;
+} kp_darwin_slice;
+
+// False when the file cannot be read, is another by now, or holds no such image.
+bool kp_darwin_image_file_read(const char *path, uint64_t inode, kp_darwin_slice slice,
+                               kp_darwin_image_file *image);
+bool kp_darwin_image_file_parse(const kp_input *input, kp_darwin_slice slice,
+                                kp_darwin_image_file *image);

@@ -1,0 +1,31 @@
+// Where code lies, as MAP events: for the kernel, the shared cache, and processes that were running
+// before dyld could log anything.
+#pragma once
+
+#include "base/log.h"
+#include "formats/kdebug/joiner.h"
+#include "formats/recording/sink.h"
+#include "src/darwin/machine.h"
+#include "src/darwin/processes.h"
+
+// All zeros but for the first three fields is new.
+typedef struct {
+    const kp_darwin_calls *calls;
+    const kp_darwin_machine *machine;
+    kp_log *log;
+    kp_darwin_shared_cache cache; // The recorder's own; address 0 if unknown.
+    unsigned stackshot_count;
+    kp_map text_sizes; // By a hash of UUID and inode; 0 for a file that could not be read.
+} kp_darwin_images;
+
+void kp_darwin_images_deinit(kp_darwin_images *images);
+// The kernel, its extensions and the shared cache.
+void kp_darwin_images_send_system(kp_darwin_images *images, kp_sink *sink);
+// Without is_thorough, the machine is paused to look for a shared cache at another address only
+// for the kinds of program that are known to get one.
+void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, bool is_thorough,
+                                   uint64_t time_ns, kp_sink *sink);
+// Adds the size to an image that dyld has logged; false if there is nothing to add. The event may
+// point into region.
+bool kp_darwin_images_measure(kp_darwin_images *images, int32_t pid, const kp_kdebug_joined *image,
+                              kp_darwin_region *region, kp_event *event);

@@ -1,0 +1,79 @@
+// The structures and numbers of XNU's process interfaces, alike on arm64 and x86_64. Several are
+// missing from the SDK, and other systems have none. native_layouts.c checks those that the SDK
+// does have against it.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// bsd/sys/sysctl.h, bsd/sys/proc.h
+enum {
+    KP_XNU_CTL_KERN = 1,
+    KP_XNU_KERN_PROC = 14,
+    KP_XNU_KERN_PROC_PID = 1,
+    KP_XNU_KERN_KDEBUG = 24,
+    KP_XNU_KERN_PROCARGS2 = 49,
+    KP_XNU_ZOMBIE = 5,
+    KP_XNU_TRANSLATED = 0x20000,
+};
+
+typedef struct {
+    uint64_t before[4];
+    uint32_t flags;
+    uint8_t after[612];
+} kp_xnu_kinfo;
+
+// bsd/sys/proc_info.h, bsd/sys/proc_info_private.h
+enum {
+    KP_XNU_ALL_PIDS = 1,
+    KP_XNU_FULL_INFO = 3,
+    KP_XNU_PROGRAM_PATH = 11,
+    KP_XNU_SHORT_INFO = 13,
+    KP_XNU_THREAD_INFO = 15,
+    KP_XNU_IDENTITY = 17,
+    KP_XNU_FILE_REGION = 22,
+    KP_XNU_THREAD_IDS = 28,
+    KP_XNU_EXECUTE = 4,
+};
+
+typedef struct {
+    uint64_t before[8];
+    char name[32];
+    uint64_t after[5];
+} kp_xnu_full_info;
+
+typedef struct {
+    uint32_t pid, parent_pid, group, status;
+    char command[16];
+    uint32_t flags, user, after[6];
+} kp_xnu_short_info;
+
+typedef struct {
+    uint64_t before[6];
+    char name[64];
+} kp_xnu_thread_info;
+
+typedef struct {
+    uint8_t uuid[16];
+    uint64_t unique_id, parent_unique_id, after[3];
+} kp_xnu_identity;
+
+typedef struct {
+    uint32_t protection, max_protection, inheritance, flags;
+    uint64_t offset, statistics[7], address, size;
+    uint64_t device_and_mode, inode, attributes[17];
+    char path[1024];
+} kp_xnu_region;
+
+_Static_assert(sizeof(kp_xnu_identity) == 56, "struct proc_uniqidentifierinfo");
+
+// bsd/sys/resource.h. Version 4 ends before the figures for performance cores.
+enum { KP_XNU_USAGE_V4 = 4, KP_XNU_USAGE_V6 = 6 };
+
+typedef struct {
+    uint8_t uuid[16];
+    uint64_t user_time, system_time, memory[6], start_time, exit_time;
+    uint64_t child_user_time, child_system_time, others[17];
+    uint64_t instructions, cycles, energy[5];
+    uint64_t p_user_time, p_system_time, p_instructions, p_cycles, after[16];
+} kp_xnu_usage;

@@ -1,0 +1,267 @@
+#include "src/darwin/narrator.h"
+
+enum { DYLD_CPU_X86_64 = 0x01000007 }; // mach/machine.h
+
+void kp_darwin_narrator_init(kp_darwin_narrator *narrator, const kp_plan *plan,
+                             const kp_darwin_calls *calls, const kp_darwin_machine *machine,
+                             kp_log *log) {
+    *narrator = (kp_darwin_narrator){.plan = plan,
+                                     .sifter = {.calls = calls, .target = &plan->target},
+                                     .images = {.calls = calls, .machine = machine, .log = log}};
+}
+
+void kp_darwin_narrator_deinit(kp_darwin_narrator *narrator) {
+    kp_darwin_sifter_deinit(&narrator->sifter);
+    kp_darwin_images_deinit(&narrator->images);
+    kp_kdebug_joiner_deinit(&narrator->joiner);
+    kp_map_deinit(&narrator->unmapped);
+    kp_vector_deinit(&narrator->execs);
+}
+
+static void send(const kp_darwin_narrator *narrator, kp_event event) {
+    narrator->sink->event(narrator->sink, &event);
+}
+
+static uint64_t ns_of(const kp_darwin_narrator *narrator, uint64_t ticks) {
+    return kp_kdebug_ns(narrator->images.machine->timebase, ticks);
+}
+
+static bool has_rosetta(const kp_darwin_narrator *narrator) {
+    return narrator->images.machine->arch == KP_ARCH_ARM64;
+}
+
+// Under -a, a warning would be about somebody else's program, and would come every time.
+static void mark_translated(kp_darwin_narrator *narrator, int32_t pid, uint64_t time_ns) {
+    send(narrator, (kp_event){.kind = KP_EVENT_TRANSLATED, .pid = pid, .time_ns = time_ns});
+    if (!narrator->has_warned_of_rosetta && narrator->plan->target.kind != KP_TARGET_EVERYTHING)
+        kp_warn(narrator->images.log,
+                "process %d runs under Rosetta, so its own frames will have no names; profile an "
+                "arm64 build instead",
+                pid);
+    narrator->has_warned_of_rosetta = true;
+}
+
+// What lasts from one exec to the next, and no record tells.
+typedef struct {
+    bool is_translated, has_arguments;
+    kp_buffer arguments;
+} program_state;
+
+static program_state read_program(const kp_darwin_narrator *narrator, int32_t pid) {
+    const kp_darwin_calls *calls = narrator->sifter.calls;
+    program_state state = {.is_translated =
+                               has_rosetta(narrator) && kp_darwin_is_translated(calls, pid)};
+    state.has_arguments =
+        narrator->plan->arguments && kp_darwin_arguments(calls, pid, &state.arguments);
+    return state;
+}
+
+static void send_program(kp_darwin_narrator *narrator, int32_t pid, program_state *state,
+                         uint64_t time_ns) {
+    if (state->is_translated)
+        mark_translated(narrator, pid, time_ns);
+    if (state->has_arguments)
+        send(narrator, (kp_event){.kind = KP_EVENT_ARGUMENTS,
+                                  .pid = pid,
+                                  .time_ns = time_ns,
+                                  .text = kp_buffer_text(&state->arguments)});
+}
+
+typedef struct {
+    kp_darwin_narrator *narrator;
+    kp_darwin_scan_reason reason;
+    uint64_t moment, time_ns;
+} scan;
+
+static void send_threads(const scan *state, const kp_darwin_member *member) {
+    kp_event event = {.pid = member->process->pid, .time_ns = state->time_ns};
+    for (size_t i = 0; i < member->tids->count; i++) {
+        char name[KP_DARWIN_THREAD_NAME_SIZE];
+        event.kind = KP_EVENT_THREAD;
+        event.tid = member->tids->items[i];
+        event.thread.is_main = i == 0;
+        event.thread.is_new = false;
+        send(state->narrator, event);
+        if (kp_darwin_thread_name(state->narrator->sifter.calls, event.pid, event.tid, name) &&
+            name[0]) {
+            event.kind = KP_EVENT_THREAD_NAME;
+            event.text = name;
+            send(state->narrator, event);
+        }
+    }
+}
+
+static bool is_born_since(const scan *state, int32_t pid) {
+    kp_darwin_usage usage;
+    return kp_darwin_usage_read(state->narrator->sifter.calls, pid, &usage) &&
+           usage.start_time > state->moment;
+}
+
+static void describe_member(void *context, const kp_darwin_member *member) {
+    const scan *state = context;
+    kp_darwin_narrator *narrator = state->narrator;
+    const kp_darwin_process *process = member->process;
+    if (!member->is_held && is_born_since(state, process->pid))
+        return;
+    kp_event event = {.kind = KP_EVENT_FORK, .pid = process->pid};
+    event.fork.parent_pid = process->parent_pid;
+    event.fork.is_old = true;
+    send(narrator, event);
+    if (member->is_held)
+        return;
+
+    // After a gap, an exec that may have gone unseen must not leave the old images in place.
+    bool may_be_replaced = state->reason == KP_SCAN_AFTER_DROP ||
+                           (state->reason == KP_SCAN_AFTER_LOSS && !member->is_unchanged);
+    event.kind = may_be_replaced ? KP_EVENT_EXEC : KP_EVENT_PROCESS_NAME;
+    event.time_ns = state->time_ns;
+    event.text = process->name;
+    send(narrator, event);
+    send_threads(state, member);
+    program_state program = read_program(narrator, process->pid);
+    send_program(narrator, process->pid, &program, state->time_ns);
+    kp_buffer_deinit(&program.arguments);
+
+    // Most of a Mac's processes sleep through any one recording, and their images are many.
+    if (narrator->plan->target.kind == KP_TARGET_EVERYTHING)
+        kp_map_insert(&narrator->unmapped, (uint32_t)process->pid);
+    else
+        kp_darwin_images_send_process(&narrator->images, process->pid, true, state->time_ns,
+                                      narrator->sink);
+}
+
+static void end_thread(void *context, int32_t pid, uint64_t tid) {
+    const scan *state = context;
+    send(state->narrator,
+         (kp_event){.kind = KP_EVENT_EXIT, .pid = pid, .tid = tid, .time_ns = state->time_ns});
+}
+
+bool kp_darwin_narrator_scan(kp_darwin_narrator *narrator, kp_darwin_scan_reason reason,
+                             uint64_t moment, kp_error *error) {
+    scan state = {narrator, reason, moment,
+                  reason == KP_SCAN_AT_START ? 0 : ns_of(narrator, moment)};
+    kp_darwin_scan_handler handler = {describe_member, end_thread, &state};
+    return kp_darwin_sifter_scan(&narrator->sifter, &handler, error);
+}
+
+void kp_darwin_narrator_rescan(kp_darwin_narrator *narrator, kp_darwin_scan_reason reason,
+                               uint64_t moment) {
+    kp_error error;
+    if (!kp_darwin_narrator_scan(narrator, reason, moment, &error))
+        kp_warn(narrator->images.log, "processes that started during a gap will be missing: %s",
+                error.message);
+}
+
+// Records are read some time after they were logged. An exec replaces every thread, so while one
+// of that time is still there, the process is still running the same program.
+static bool is_still_there(const kp_darwin_narrator *narrator, int32_t pid, uint64_t tid) {
+    char name[KP_DARWIN_THREAD_NAME_SIZE];
+    return kp_darwin_thread_name(narrator->sifter.calls, pid, tid, name);
+}
+
+// The kept records are packed towards the front, and go out in runs between events.
+typedef struct {
+    kp_darwin_narrator *narrator;
+    kp_kdebug_record *unsent, *end;
+} batch;
+
+static void flush(batch *kept) {
+    size_t size = (size_t)(kept->end - kept->unsent) * sizeof *kept->end;
+    if (size)
+        kept->narrator->sink->records(kept->narrator->sink, kp_bytes_of(kept->unsent, size));
+    kept->unsent = kept->end;
+}
+
+// False when the exec is not over yet, or the program already is.
+static bool inspect_exec(batch *kept, kp_darwin_exec exec) {
+    kp_darwin_narrator *narrator = kept->narrator;
+    if (!is_still_there(narrator, exec.pid, exec.tid))
+        return false;
+    program_state program = read_program(narrator, exec.pid);
+    if ((program.is_translated || program.has_arguments) &&
+        is_still_there(narrator, exec.pid, exec.tid)) {
+        flush(kept);
+        send_program(narrator, exec.pid, &program, exec.time_ns);
+    }
+    kp_buffer_deinit(&program.arguments);
+    return true;
+}
+
+void kp_darwin_narrator_catch_up(kp_darwin_narrator *narrator) {
+    batch none = {.narrator = narrator};
+    for (size_t i = 0; i < narrator->execs.count; i++)
+        inspect_exec(&none, narrator->execs.items[i]);
+    narrator->execs.count = 0;
+}
+
+static void follow_exec(batch *kept, const kp_kdebug_record *record) {
+    kp_darwin_narrator *narrator = kept->narrator;
+    kp_darwin_exec exec = {kp_darwin_sifter_pid(&narrator->sifter, record->tid), record->tid,
+                           ns_of(narrator, record->time)};
+    if (exec.pid == KP_PID_UNKNOWN)
+        return;
+    kp_map_remove(&narrator->unmapped, (uint32_t)exec.pid);
+    if ((narrator->plan->arguments || has_rosetta(narrator)) && !inspect_exec(kept, exec))
+        kp_vector_push(&narrator->execs, exec);
+}
+
+static void follow_image(batch *kept, const kp_kdebug_record *record,
+                         const kp_kdebug_joined *image) {
+    kp_darwin_narrator *narrator = kept->narrator;
+    int32_t pid = kp_darwin_sifter_pid(&narrator->sifter, record->tid);
+    if (pid == KP_PID_UNKNOWN)
+        return;
+    kp_darwin_region region;
+    kp_event event;
+    if (has_rosetta(narrator) && image->cpu_type == DYLD_CPU_X86_64 && image->inode) {
+        flush(kept);
+        mark_translated(narrator, pid, ns_of(narrator, record->time));
+    } else if (kp_darwin_images_measure(&narrator->images, pid, image, &region, &event)) {
+        flush(kept);
+        event.time_ns = ns_of(narrator, record->time);
+        send(narrator, event);
+    }
+}
+
+// A process's images must come before its first sample, and before a child inherits them.
+static void map_if_first(batch *kept, const kp_kdebug_record *record) {
+    kp_darwin_narrator *narrator = kept->narrator;
+    int32_t pid = kp_darwin_sifter_pid(&narrator->sifter, record->tid);
+    if (!kp_map_find(&narrator->unmapped, (uint32_t)pid) ||
+        !is_still_there(narrator, pid, record->tid))
+        return;
+    kp_map_remove(&narrator->unmapped, (uint32_t)pid);
+    flush(kept);
+    kp_darwin_images_send_process(&narrator->images, pid, false, ns_of(narrator, record->time),
+                                  narrator->sink);
+}
+
+static void follow(batch *kept, const kp_kdebug_record *record) {
+    const kp_kdebug_joined *joined = kp_kdebug_joiner_add(&kept->narrator->joiner, record);
+    if (joined && joined->kind == KP_JOINED_MAP) {
+        follow_image(kept, record, joined);
+    } else if (record->id == KP_KDEBUG_EXEC_NAME) {
+        follow_exec(kept, record);
+    } else if (record->id == KP_KDEBUG_LOST_EVENTS) {
+        flush(kept);
+        kp_darwin_narrator_rescan(kept->narrator, KP_SCAN_AFTER_LOSS, record->time);
+    }
+}
+
+void kp_darwin_narrator_take(kp_darwin_narrator *narrator, kp_kdebug_record *records,
+                             size_t count) {
+    batch kept = {narrator, records, records};
+    for (const kp_kdebug_record *record = records; record < records + count; record++) {
+        if (!kp_darwin_sifter_keeps(&narrator->sifter, record))
+            continue;
+        if (narrator->unmapped.count && (record->id == (KP_KPERF_SAMPLE | KP_KDEBUG_START) ||
+                                         record->id == KP_KDEBUG_NEW_THREAD))
+            map_if_first(&kept, record);
+        if (kept.end != record)
+            *kept.end = *record;
+        kept.end++;
+        if (record->id >> 24 != KP_KDEBUG_CLASS_PERF)
+            follow(&kept, record);
+    }
+    flush(&kept);
+}

@@ -1,0 +1,47 @@
+// Passes the target's records on to a sink, and puts among them, as events, what they do not say:
+// what was running already or changed during a gap, the sizes of images, command lines, and which
+// processes run under Rosetta.
+#pragma once
+
+#include "src/darwin/images.h"
+#include "src/darwin/sifter.h"
+
+// An exec whose process has not been looked at yet.
+typedef struct {
+    int32_t pid;
+    uint64_t tid, time_ns;
+} kp_darwin_exec;
+
+typedef struct {
+    const kp_plan *plan;
+    kp_sink *sink; // Set before each call.
+    kp_darwin_sifter sifter;
+    kp_darwin_images images;
+    kp_kdebug_joiner joiner;
+    kp_map unmapped; // The pids whose images will be sent when they first run.
+    KP_VECTOR(kp_darwin_exec) execs;
+    bool has_warned_of_rosetta;
+} kp_darwin_narrator;
+
+// Everything passed is borrowed.
+void kp_darwin_narrator_init(kp_darwin_narrator *narrator, const kp_plan *plan,
+                             const kp_darwin_calls *calls, const kp_darwin_machine *machine,
+                             kp_log *log);
+void kp_darwin_narrator_deinit(kp_darwin_narrator *narrator);
+
+typedef enum {
+    KP_SCAN_AT_START,
+    KP_SCAN_AFTER_LOSS,
+    KP_SCAN_AFTER_DROP, // The sink lost events too, so nothing that was sent can be relied on.
+} kp_darwin_scan_reason;
+
+// Describes the processes that are older than a moment, in Mach ticks. Records describe the rest.
+bool kp_darwin_narrator_scan(kp_darwin_narrator *narrator, kp_darwin_scan_reason reason,
+                             uint64_t moment, kp_error *error);
+// The same where sampling must go on regardless, so that a failure is only a warning.
+void kp_darwin_narrator_rescan(kp_darwin_narrator *narrator, kp_darwin_scan_reason reason,
+                               uint64_t moment);
+// Overwrites the records.
+void kp_darwin_narrator_take(kp_darwin_narrator *narrator, kp_kdebug_record *records, size_t count);
+// Looks once more at the processes that were still in their exec. Call it between drains.
+void kp_darwin_narrator_catch_up(kp_darwin_narrator *narrator);

@@ -1,0 +1,30 @@
+// macOS as a kp_platform, on any table of calls.
+#pragma once
+
+#include "src/darwin/calls.h"
+#include "src/platform.h"
+
+#define KP_DARWIN_OS "macos"
+
+// An initializer, so that the native platform can be a constant. The table is borrowed.
+#define KP_DARWIN_PLATFORM(table)                                                                  \
+    {                                                                                              \
+        .os = KP_DARWIN_OS, .needs_root = true, .has_one_owner = true, .calls = (table),           \
+        .create_source = kp_darwin_source_create, .create_counting = kp_darwin_counting_create,    \
+        .list_events = kp_darwin_list_events, .list_processes = kp_darwin_list_processes,          \
+        .diagnose = kp_darwin_diagnose, .reset = kp_darwin_reset,                                  \
+        .is_running = kp_darwin_is_running,                                                        \
+    }
+
+kp_platform kp_darwin_platform(const kp_darwin_calls *calls);
+
+// The platform's functions; src/platform.h has their contracts.
+kp_source *kp_darwin_source_create(const kp_platform *platform, const kp_plan *plan, kp_log *log,
+                                   kp_error *error);
+kp_counting *kp_darwin_counting_create(const kp_platform *platform, const kp_count_plan *plan,
+                                       kp_log *log, kp_error *error);
+bool kp_darwin_list_events(const kp_platform *platform, kp_catalog *catalog, kp_error *error);
+bool kp_darwin_list_processes(const kp_platform *platform, kp_process_list *list, kp_error *error);
+void kp_darwin_diagnose(const kp_platform *platform, kp_check_handler *handler, void *context);
+bool kp_darwin_reset(const kp_platform *platform, kp_error *error);
+bool kp_darwin_is_running(const kp_platform *platform, int32_t pid);

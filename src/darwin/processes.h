@@ -1,0 +1,67 @@
+// The process table, read through libproc and sysctl: no task port is needed, so signed and
+// system programs answer like any other. A process may exit at any moment, so each question can
+// simply go unanswered.
+#pragma once
+
+#include "base/memory.h"
+#include "src/darwin/calls.h"
+
+enum { KP_DARWIN_PATH_SIZE = 1024, KP_DARWIN_THREAD_NAME_SIZE = 64 };
+
+typedef struct {
+    int32_t pid, parent_pid;
+    uint32_t user;
+    // Unique ids count up from boot and survive exec. The parent's survives its death too.
+    uint64_t unique_id, parent_unique_id;
+    uint8_t program_uuid[16];
+    char name[40]; // Up to 32 bytes for root and the process's own user, else 16.
+} kp_darwin_process;
+
+typedef KP_VECTOR(kp_darwin_process) kp_darwin_processes;
+
+// False for a zombie too.
+bool kp_darwin_process_read(const kp_darwin_calls *calls, int32_t pid, kp_darwin_process *process);
+// Appends every live process, oldest first, so that parents come before their children.
+bool kp_darwin_processes_read(const kp_darwin_calls *calls, kp_darwin_processes *processes,
+                              kp_error *error);
+
+// Replaces the list's contents. The oldest thread comes first.
+void kp_darwin_threads_read(const kp_darwin_calls *calls, int32_t pid, kp_u64s *tids);
+// False unless the thread is one of the process's, which none is after an exec.
+bool kp_darwin_thread_name(const kp_darwin_calls *calls, int32_t pid, uint64_t tid,
+                           char name[KP_DARWIN_THREAD_NAME_SIZE]);
+
+bool kp_darwin_program_path(const kp_darwin_calls *calls, int32_t pid,
+                            char path[KP_DARWIN_PATH_SIZE]);
+bool kp_darwin_is_translated(const kp_darwin_calls *calls, int32_t pid);
+// Appends the command line as shell words, and never the environment that follows it.
+bool kp_darwin_arguments(const kp_darwin_calls *calls, int32_t pid, kp_buffer *words);
+// The same from the bytes of KERN_PROCARGS2.
+bool kp_darwin_arguments_parse(kp_bytes area, kp_buffer *words);
+
+typedef struct {
+    uint64_t address, size;
+    uint64_t offset; // In the file, which may be a fat one.
+    uint64_t inode;
+    bool is_executable;
+    char path[KP_DARWIN_PATH_SIZE];
+} kp_darwin_region;
+
+// The first mapping of a file at or after an address, outside the shared cache.
+bool kp_darwin_region_read(const kp_darwin_calls *calls, int32_t pid, uint64_t address,
+                           kp_darwin_region *region);
+
+// Totals since the process's last exec. Times are Mach ticks.
+typedef struct {
+    uint64_t instructions, cycles, system_time, user_time;
+} kp_darwin_work;
+
+typedef struct {
+    uint64_t start_time;
+    kp_darwin_work all, performance_cores;
+    bool has_performance_cores;
+    uint64_t child_user_time, child_system_time; // Of children that it has waited for.
+} kp_darwin_usage;
+
+// A zombie answers too.
+bool kp_darwin_usage_read(const kp_darwin_calls *calls, int32_t pid, kp_darwin_usage *usage);

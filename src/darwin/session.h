@@ -1,0 +1,25 @@
+// One turn at the kernel's tracing and counters: what sampling, counting and resetting share.
+#pragma once
+
+#include "src/darwin/counters.h"
+#include "src/darwin/trace.h"
+
+// Its parts point to one another, so it must not move.
+typedef struct {
+    const kp_darwin_calls *calls;
+    kp_log *log;
+    kp_darwin_machine machine;
+    kp_darwin_events events;
+    kp_darwin_counters counters;
+    kp_darwin_trace trace;
+} kp_darwin_session;
+
+// Touches nothing in the kernel. The session needs deinit whatever the result.
+bool kp_darwin_session_init(kp_darwin_session *session, const kp_darwin_calls *calls, kp_log *log,
+                            kp_error *error);
+// Releases too, and warns if that fails.
+void kp_darwin_session_deinit(kp_darwin_session *session);
+// Gives back whatever has been taken.
+bool kp_darwin_session_release(kp_darwin_session *session, kp_error *error);
+
+uint64_t kp_darwin_session_ticks(const kp_darwin_session *session);

@@ -1,0 +1,205 @@
+#include "src/darwin/sifter.h"
+
+// Both fit in a map's value.
+typedef union {
+    struct {
+        int32_t pid;
+        uint16_t last_scan; // That saw it, or that came before its birth.
+        bool is_held;
+    };
+    uint64_t number;
+} thread_entry;
+
+typedef union {
+    struct {
+        uint64_t unique_id : 63, is_target : 1;
+    };
+    uint64_t number;
+} process_entry;
+
+void kp_darwin_sifter_deinit(kp_darwin_sifter *sifter) {
+    kp_map_deinit(&sifter->threads);
+    kp_map_deinit(&sifter->processes);
+    kp_map_deinit(&sifter->name_follows);
+}
+
+static bool takes_everything(const kp_darwin_sifter *sifter) {
+    return sifter->target->kind == KP_TARGET_EVERYTHING;
+}
+
+static bool find_thread(const kp_darwin_sifter *sifter, uint64_t tid, thread_entry *thread) {
+    const kp_map_value *value = kp_map_find(&sifter->threads, tid);
+    thread->number = value ? value->number : 0;
+    return value != NULL;
+}
+
+static void add_thread(kp_darwin_sifter *sifter, uint64_t tid, int32_t pid, bool is_held) {
+    thread_entry thread = {.number = 0};
+    thread.pid = pid;
+    thread.last_scan = sifter->scan_count;
+    thread.is_held = is_held;
+    kp_map_insert(&sifter->threads, tid)->number = thread.number;
+}
+
+// False when the pid is unknown, or was last seen on an earlier process.
+static bool find_process(const kp_darwin_sifter *sifter, int32_t pid, uint64_t unique_id,
+                         bool *is_target) {
+    const kp_map_value *value = kp_map_find(&sifter->processes, (uint32_t)pid);
+    process_entry process = {.number = value ? value->number : 0};
+    if (!value || process.unique_id != unique_id)
+        return false;
+    *is_target = process.is_target;
+    return true;
+}
+
+static void add_process(kp_darwin_sifter *sifter, int32_t pid, uint64_t unique_id, bool is_target) {
+    process_entry process = {.unique_id = unique_id & INT64_MAX, .is_target = is_target};
+    kp_map_insert(&sifter->processes, (uint32_t)pid)->number = process.number;
+}
+
+int32_t kp_darwin_sifter_pid(const kp_darwin_sifter *sifter, uint64_t tid) {
+    thread_entry thread;
+    return find_thread(sifter, tid, &thread) ? thread.pid : KP_PID_UNKNOWN;
+}
+
+// There is no fork record: a child is a process whose first thread is made by one of the target's.
+// Who makes the later ones says nothing, as the kernel makes work-queue threads, and a debugger or
+// a system call can make threads in other processes.
+static bool adopts_thread(kp_darwin_sifter *sifter, const kp_kdebug_record *record) {
+    int32_t pid = (int32_t)record->args[1];
+    uint64_t unique_id = record->args[3];
+    bool is_target = takes_everything(sifter);
+    if (!is_target && pid > 0 && !find_process(sifter, pid, unique_id, &is_target)) {
+        is_target = unique_id > sifter->own_unique_id && kp_map_find(&sifter->threads, record->tid);
+        add_process(sifter, pid, unique_id, is_target);
+    }
+    if (is_target)
+        add_thread(sifter, record->args[0], pid, false);
+    return is_target;
+}
+
+static bool is_from_target(const kp_darwin_sifter *sifter, const kp_kdebug_record *record) {
+    thread_entry thread;
+    return takes_everything(sifter) ||
+           (find_thread(sifter, record->tid, &thread) && !thread.is_held);
+}
+
+static bool keeps_trace_record(kp_darwin_sifter *sifter, const kp_kdebug_record *record) {
+    switch (kp_kdebug_code(record->id)) {
+    case KP_KDEBUG_NEW_THREAD: {
+        bool is_kept = adopts_thread(sifter, record);
+        if (is_kept)
+            kp_map_insert(&sifter->name_follows, record->tid);
+        return is_kept;
+    }
+    case KP_KDEBUG_NEW_THREAD_NAME:
+        return kp_map_remove(&sifter->name_follows, record->tid) || takes_everything(sifter);
+    case KP_KDEBUG_THREAD_GONE: {
+        bool was_known = kp_map_remove(&sifter->threads, record->args[0]);
+        return was_known || takes_everything(sifter);
+    }
+    case KP_KDEBUG_LOST_EVENTS:
+        kp_map_deinit(&sifter->name_follows);
+        sifter->name_follows = (kp_map){0};
+        return true;
+    default:
+        return is_from_target(sifter, record);
+    }
+}
+
+bool kp_darwin_sifter_keeps(kp_darwin_sifter *sifter, const kp_kdebug_record *record) {
+    if (record->id >> 24 == KP_KDEBUG_CLASS_TRACE)
+        return keeps_trace_record(sifter, record);
+    return record->id != KP_KPERF_LAZY_RUNNABLE && is_from_target(sifter, record);
+}
+
+static bool is_named_target(const kp_darwin_sifter *sifter, int32_t pid) {
+    for (uint32_t i = 0; i < sifter->target->pid_count; i++)
+        if (sifter->target->pids[i] == pid)
+            return true;
+    return false;
+}
+
+// Going by unique ids finds orphans too, and is not misled by a pid that has been used again.
+static bool belongs(const kp_darwin_sifter *sifter, const kp_darwin_process *process,
+                    const kp_map *unique_ids) {
+    if (takes_everything(sifter) || kp_map_find(unique_ids, process->unique_id) ||
+        (sifter->scan_count == 1 && is_named_target(sifter, process->pid)))
+        return true;
+    bool is_recorder =
+        process->unique_id == sifter->own_unique_id || process->pid == sifter->target->recorder_pid;
+    return !is_recorder && process->parent_unique_id &&
+           kp_map_find(unique_ids, process->parent_unique_id);
+}
+
+static void collect_unique_ids(const kp_darwin_sifter *sifter, kp_map *unique_ids) {
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&sifter->processes, &at));) {
+        process_entry process = {.number = entry->value.number};
+        if (process.is_target)
+            kp_map_insert(unique_ids, process.unique_id);
+    }
+}
+
+static void adopt_process(kp_darwin_sifter *sifter, const kp_darwin_process *process, kp_u64s *tids,
+                          const kp_darwin_scan_handler *handler) {
+    add_process(sifter, process->pid, process->unique_id, true);
+    kp_darwin_threads_read(sifter->calls, process->pid, tids);
+    thread_entry oldest = {.number = 0};
+    kp_darwin_member member = {.process = process, .tids = tids};
+    member.is_unchanged = tids->count && find_thread(sifter, tids->items[0], &oldest);
+    member.is_held =
+        oldest.is_held || (sifter->scan_count == 1 && sifter->target->kind == KP_TARGET_LAUNCHED &&
+                           is_named_target(sifter, process->pid));
+    for (size_t i = 0; i < tids->count; i++)
+        add_thread(sifter, tids->items[i], process->pid, member.is_held);
+    handler->found(handler->context, &member);
+}
+
+// Records of a vanished thread may still be unread, so it is not forgotten at once.
+static void sweep_threads(kp_darwin_sifter *sifter, const kp_darwin_scan_handler *handler) {
+    kp_u64s forgotten = {0};
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&sifter->threads, &at));) {
+        thread_entry thread = {.number = entry->value.number};
+        uint16_t missed = (uint16_t)(sifter->scan_count - thread.last_scan);
+        if (missed == 1 && !thread.is_held && handler->vanished)
+            handler->vanished(handler->context, thread.pid, entry->key);
+        else if (missed > 2)
+            kp_vector_push(&forgotten, entry->key);
+    }
+    while (forgotten.count)
+        kp_map_remove(&sifter->threads, forgotten.items[--forgotten.count]);
+    kp_vector_deinit(&forgotten);
+}
+
+bool kp_darwin_sifter_scan(kp_darwin_sifter *sifter, const kp_darwin_scan_handler *handler,
+                           kp_error *error) {
+    kp_darwin_processes processes = {0};
+    if (!kp_darwin_processes_read(sifter->calls, &processes, error))
+        return false;
+    bool is_first = !sifter->scan_count;
+    sifter->scan_count = sifter->scan_count == UINT16_MAX ? 2 : (uint16_t)(sifter->scan_count + 1);
+    int32_t own_pid = sifter->calls->getpid(sifter->calls->context);
+    for (size_t i = 0; i < processes.count; i++)
+        if (processes.items[i].pid == own_pid)
+            sifter->own_unique_id = processes.items[i].unique_id;
+
+    kp_map unique_ids = {0};
+    kp_u64s tids = {0};
+    collect_unique_ids(sifter, &unique_ids);
+    for (size_t i = 0; i < processes.count; i++) {
+        if (!belongs(sifter, &processes.items[i], &unique_ids))
+            continue;
+        kp_map_insert(&unique_ids, processes.items[i].unique_id);
+        adopt_process(sifter, &processes.items[i], &tids, handler);
+    }
+    sweep_threads(sifter, handler);
+    kp_vector_deinit(&tids);
+    kp_map_deinit(&unique_ids);
+    kp_vector_deinit(&processes);
+    if (is_first && !sifter->threads.count && !takes_everything(sifter))
+        return kp_fail(error, KP_ABSENT, "cannot find the threads of process %d; has it exited?",
+                       sifter->target->pids[0]);
+    return true;
+}

@@ -1,0 +1,46 @@
+// Which threads belong to the target. kperf's own filter takes one pid and does not follow
+// children, so the kernel samples everything, and each record is judged here by its thread. The
+// tree is learnt from the process table, and kept current by the records themselves, in order; so a
+// child that lives for a millisecond is known before its first sample.
+#pragma once
+
+#include "base/map.h"
+#include "formats/kdebug/record.h"
+#include "src/darwin/processes.h"
+#include "src/source.h"
+
+// All zeros but for calls and target is new.
+typedef struct {
+    const kp_darwin_calls *calls;
+    const kp_target *target;
+    kp_map threads;      // The target's, by tid.
+    kp_map processes;    // By pid: the target's, and any born since the start.
+    kp_map name_follows; // By tid: the verdict on a new thread, for the name that comes after it.
+    uint64_t own_unique_id;
+    uint16_t scan_count;
+} kp_darwin_sifter;
+
+typedef struct {
+    const kp_darwin_process *process;
+    const kp_u64s *tids;
+    bool is_held;      // The launched command, before its exec.
+    bool is_unchanged; // Its oldest thread was known already, so it is neither new nor replaced.
+} kp_darwin_member;
+
+typedef struct {
+    // Parents come before their children.
+    void (*found)(void *context, const kp_darwin_member *member);
+    // A thread that is gone, although no record has said so yet. May be NULL.
+    void (*vanished)(void *context, int32_t pid, uint64_t tid);
+    void *context;
+} kp_darwin_scan_handler;
+
+void kp_darwin_sifter_deinit(kp_darwin_sifter *sifter);
+// Finds the target in the process table: once tracing is on, and again after a loss. The first
+// scan fails if the target is not there.
+bool kp_darwin_sifter_scan(kp_darwin_sifter *sifter, const kp_darwin_scan_handler *handler,
+                           kp_error *error);
+// Must see every record, in order.
+bool kp_darwin_sifter_keeps(kp_darwin_sifter *sifter, const kp_kdebug_record *record);
+// KP_PID_UNKNOWN for a thread that is not the target's.
+int32_t kp_darwin_sifter_pid(const kp_darwin_sifter *sifter, uint64_t tid);

@@ -1,0 +1,66 @@
+#include "src/darwin/tally.h"
+
+#include "base/memory.h"
+#include "src/darwin/trace.h"
+
+typedef struct {
+    uint64_t reading[KP_KDEBUG_MAX_COUNTERS];
+    bool is_older, has_exited;
+} thread;
+
+void kp_darwin_tally_deinit(kp_darwin_tally *tally) {
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&tally->threads, &at));)
+        free(entry->value.pointer);
+    kp_map_deinit(&tally->threads);
+    kp_kdebug_brackets_deinit(&tally->brackets);
+}
+
+static thread *thread_of(kp_darwin_tally *tally, uint64_t tid) {
+    kp_map_value *slot = kp_map_insert(&tally->threads, tid);
+    if (!slot->pointer)
+        slot->pointer = kp_new(thread);
+    return slot->pointer;
+}
+
+// A new thread counts from zero. An older one may still hold totals from an earlier run.
+static void take_reading(kp_darwin_tally *tally, const kp_kdebug_bracket *bracket) {
+    bool is_known = kp_map_find(&tally->threads, bracket->tid) != NULL;
+    if (kp_kdebug_has_reading(bracket, tally->reading_size)) {
+        thread *state = thread_of(tally, bracket->tid);
+        for (uint32_t i = 0; is_known && i < tally->reading_size; i++)
+            if (bracket->counters[i] > state->reading[i])
+                tally->sum[i] += bracket->counters[i] - state->reading[i];
+        memcpy(state->reading, bracket->counters, sizeof state->reading);
+        state->is_older |= !is_known;
+    }
+    if (bracket->action != KP_ACTION_THREAD_EXIT)
+        return;
+    thread *state = kp_map_pointer(&tally->threads, bracket->tid);
+    if (state)
+        state->has_exited = true;
+    tally->older_threads += !state || state->is_older;
+}
+
+void kp_darwin_tally_take(kp_darwin_tally *tally, const kp_kdebug_record *record) {
+    const kp_kdebug_bracket *bracket = kp_kdebug_brackets_add(&tally->brackets, record);
+    if (bracket && !bracket->idle && bracket->samplers & KP_SAMPLER_PMC_THREAD) {
+        take_reading(tally, bracket);
+    } else if (record->id == KP_KDEBUG_NEW_THREAD) {
+        thread_of(tally, record->args[0]);
+    } else if (record->id == KP_KDEBUG_THREAD_GONE) {
+        thread *state = kp_map_pointer(&tally->threads, record->args[0]);
+        if (state && state->has_exited) {
+            kp_map_remove(&tally->threads, record->args[0]);
+            free(state);
+        }
+    }
+}
+
+uint64_t kp_darwin_tally_open_ends(const kp_darwin_tally *tally) {
+    uint64_t count = tally->older_threads;
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&tally->threads, &at));)
+        count += !((const thread *)entry->value.pointer)->has_exited;
+    return count;
+}
