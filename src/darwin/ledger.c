@@ -39,10 +39,15 @@ void kp_darwin_ledger_deinit(kp_darwin_ledger *ledger) {
     kp_map_deinit(&ledger->by_pid);
 }
 
-static kp_darwin_task *add_task(kp_darwin_ledger *ledger, int32_t pid) {
+static kp_darwin_task *new_task(int32_t pid) {
     kp_darwin_task *task = kp_new(kp_darwin_task);
-    *task = (kp_darwin_task){.pid = pid, .is_counted = true};
-    kp_map_insert(&ledger->by_pid, (uint32_t)pid)->pointer = task;
+    task->pid = pid;
+    return task;
+}
+
+static kp_darwin_task *make_current(kp_darwin_ledger *ledger, kp_darwin_task *task) {
+    task->is_counted = true;
+    kp_map_insert(&ledger->by_pid, (uint32_t)task->pid)->pointer = task;
     return task;
 }
 
@@ -75,7 +80,7 @@ void kp_darwin_ledger_open(kp_darwin_ledger *ledger, const kp_darwin_member *mem
     for (size_t i = 0; !task && i < member->tids->count; i++)
         task = kp_map_pointer(&ledger->by_thread, member->tids->items[i]);
     if (!task && member->tids->count) {
-        task = add_task(ledger, member->process->pid);
+        task = make_current(ledger, new_task(member->process->pid));
         uint64_t start_time = 0;
         task->is_counted =
             !member->is_held && read_totals(ledger, task->pid, &task->first, &start_time);
@@ -92,8 +97,12 @@ static void take_new_thread(kp_darwin_ledger *ledger, const kp_kdebug_record *re
     if (kp_map_find(&ledger->by_thread, tid))
         return;
     kp_darwin_task *task = kp_map_pointer(&ledger->by_pid, (uint32_t)pid);
+    // Every try at an exec makes a task, and a search of PATH makes many. One counts only once its
+    // exec record shows that it succeeded.
     bool is_for_exec = record->args[2] != 0;
-    add_thread(ledger, task && !is_for_exec ? task : add_task(ledger, pid), tid);
+    if (is_for_exec)
+        task = new_task(pid);
+    add_thread(ledger, task ? task : make_current(ledger, new_task(pid)), tid);
 }
 
 void kp_darwin_ledger_take(kp_darwin_ledger *ledger, const kp_kdebug_record *record) {
@@ -103,6 +112,8 @@ void kp_darwin_ledger_take(kp_darwin_ledger *ledger, const kp_kdebug_record *rec
     kp_darwin_work work = {record->args[0], record->args[1], record->args[2], record->args[3]};
     if (code == KP_KDEBUG_NEW_THREAD) {
         take_new_thread(ledger, record);
+    } else if (task && code == KP_KDEBUG_EXEC) {
+        make_current(ledger, task);
     } else if (task && code == KP_KDEBUG_PROCESS_USAGE) {
         task->last.all = work;
         task->has_last = true;

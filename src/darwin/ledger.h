@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     int32_t pid;
-    bool is_counted; // False for the launched command before its exec.
+    bool is_counted; // False before its exec, if it is made for one or is the launched command.
     bool has_last;
     uint32_t thread_count;
     kp_darwin_totals first, last;
