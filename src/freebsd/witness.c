@@ -90,6 +90,9 @@ static bool tell_threads(const moment *when, int32_t pid, kp_map *seen) {
         // A thread that was given no name bears its process's.
         const char *name = strcmp(thread->thread_name, thread->name) ? thread->thread_name : "";
         const kp_map_value *known = kp_map_find(&self->threads, thread->tid);
+        // A new thread is named ahead of its first sample, which may be waiting to be sent.
+        if (!known && when->is_deferred)
+            continue;
         uint64_t state = thread_state(pid, name);
         if (known ? known->number != state : name[0] != 0)
             tell(when, (kp_event){KP_EVENT_THREAD_NAME, pid, thread->tid, .text = name});
@@ -165,7 +168,7 @@ void kp_freebsd_witness_rescan(kp_freebsd_witness *witness) {
     kp_error ignored;
     if (!kp_freebsd_list_processes(calls, &processes, &ignored))
         processes.count = 0;
-    kp_map_deinit(&witness->threads);
+    kp_map_deinit(&witness->threads); // Each is then named again at its next sample.
     for (size_t i = 0; i < processes.count; i++) {
         const kp_freebsd_task *process = &processes.items[i];
         // An orphan is still sampled, though no longer a descendant.
@@ -175,7 +178,6 @@ void kp_freebsd_witness_rescan(kp_freebsd_witness *witness) {
         region_search search = {now(witness), process->pid};
         tell(&search.when, (kp_event){KP_EVENT_PROCESS_NAME, process->pid, .text = process->name});
         calls->regions(calls->os, process->pid, tell_region, &search);
-        tell_threads(&search.when, process->pid, &witness->threads);
     }
     kp_vector_deinit(&processes);
 }
