@@ -15,6 +15,10 @@ kp_binary *kp_binary_create(kp_search *search) {
 void kp_binary_destroy(kp_binary *binary) {
     if (!binary)
         return;
+    kp_binary_destroy(binary->original);
+    kp_linked_objects_destroy(binary->linked_objects);
+    kp_dwarf_destroy(binary->dwarf);
+    kp_cfi_deinit(&binary->frame_entries);
     kp_symbols_deinit(&binary->symbols);
     kp_vector_deinit(&binary->frames);
     kp_binary_files_deinit(&binary->found);
@@ -22,7 +26,7 @@ void kp_binary_destroy(kp_binary *binary) {
 }
 
 uint64_t kp_binary_stamp(kp_binary *binary) {
-    uint64_t stamp = 0;
+    uint64_t stamp = binary->linked_objects ? kp_linked_objects_stamp(binary->linked_objects) : 0;
     for (size_t i = 0; i < binary->found.all.count; i++)
         stamp = kp_hash_mix(stamp, binary->found.all.items[i].file->stamp);
     return stamp;
@@ -33,35 +37,93 @@ static void add_symbols(kp_binary *binary, kp_found found) {
     kp_files_report(&binary->places->files, found.file, kp_object_damage(found.object));
 }
 
-static const kp_symbol *find_symbol(kp_binary *binary, uint64_t address) {
+static void prepare(kp_binary *binary) {
     const kp_binary_files *found = &binary->found;
-    if (!binary->has_read_symbols) {
-        binary->has_read_symbols = true;
-        add_symbols(binary, found->symbols);
-        if (found->code.object && found->code.object != found->symbols.object)
-            add_symbols(binary, found->code);
-        if (binary->is_vdso)
-            kp_elf_add_jump_targets(binary->object, &binary->symbols);
-        kp_symbols_finish(&binary->symbols);
-    }
+    binary->is_prepared = true;
+    kp_macho_add_table(binary->object, &binary->local_symbols, &binary->symbols);
+    add_symbols(binary, found->symbols);
+    if (found->code.object && found->code.object != found->symbols.object)
+        add_symbols(binary, found->code);
+    if (binary->is_vdso)
+        kp_elf_add_jump_targets(binary->object, &binary->symbols);
+    kp_symbols_finish(&binary->symbols);
+    if (kp_object_summarize(binary->object)->format == KP_OBJECT_ELF)
+        kp_cfi_init_eh_frame(&binary->frame_entries, binary->object);
+}
+
+// A symbol without a size gives way to a function that .eh_frame shows to start after it.
+static const kp_symbol *find_symbol(kp_binary *binary, uint64_t address) {
+    if (!binary->is_prepared)
+        prepare(binary);
     const kp_symbol *symbol = kp_symbols_find(&binary->symbols, address);
-    return symbol && symbol->certainty != KP_END_DOUBTFUL ? symbol : NULL;
+    if (!symbol || symbol->certainty == KP_END_STATED)
+        return symbol;
+    kp_fde entry;
+    if (kp_cfi_find(&binary->frame_entries, address, &entry))
+        return entry.start <= symbol->start ? symbol : NULL;
+    bool has_ended = kp_cfi_find(&binary->frame_entries, symbol->start, &entry);
+    return symbol->certainty == KP_END_NEXT && !has_ended ? symbol : NULL;
+}
+
+static kp_dwarf *dwarf_of(kp_binary *binary) {
+    if (!binary->dwarf && binary->found.dwarf.object)
+        binary->dwarf = kp_dwarf_create(binary->found.dwarf.object, binary->found.supplement);
+    return binary->dwarf;
+}
+
+// A symbol of unknown size may run on over a function that has lost its own.
+static bool is_overtaken(kp_binary *binary, const kp_symbol *symbol, uint64_t address) {
+    uint64_t start, end;
+    return symbol->certainty != KP_END_STATED && dwarf_of(binary) &&
+           kp_dwarf_function(binary->dwarf, address, &start, &end) && start > symbol->start;
 }
 
 bool kp_binary_function(kp_binary *binary, uint64_t address, uint64_t *start, uint64_t *end) {
     const kp_symbol *symbol = find_symbol(binary, address);
-    if (symbol) {
+    if (symbol && !is_overtaken(binary, symbol, address)) {
         *start = symbol->start;
         *end = symbol->end;
+        return true;
     }
-    return symbol;
+    if (dwarf_of(binary) && kp_dwarf_function(binary->dwarf, address, start, end))
+        return true;
+    kp_fde entry;
+    if (!kp_cfi_find(&binary->frame_entries, address, &entry))
+        return false;
+    *start = entry.start;
+    *end = entry.end;
+    return true;
+}
+
+static void add_source_frames(kp_binary *binary, uint64_t address) {
+    if (dwarf_of(binary)) {
+        kp_dwarf_frames(binary->dwarf, address, &binary->frames);
+        kp_files_report(&binary->places->files, binary->found.dwarf.file,
+                        kp_dwarf_damage(binary->dwarf));
+    } else if (binary->linked_objects) {
+        kp_linked_objects_frames(binary->linked_objects, address, &binary->frames);
+    }
 }
 
 size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_frame **frames) {
-    binary->frames.count = 0;
+    if (binary->original) {
+        uint64_t shift = kp_object_summarize(binary->object)->base -
+                         kp_object_summarize(binary->original->object)->base;
+        size_t count = kp_binary_frames(binary->original, address - shift, frames);
+        if (count)
+            return count;
+    }
+    kp_source_frames *list = &binary->frames;
+    list->count = 0;
     const kp_symbol *symbol = find_symbol(binary, address);
-    if (symbol && *symbol->name)
-        kp_vector_push(&binary->frames, (kp_source_frame){symbol->name, "", ""});
-    *frames = binary->frames.items;
-    return binary->frames.count;
+    if (!symbol || !symbol->is_stub)
+        add_source_frames(binary, address);
+    if (!list->count)
+        kp_vector_push(list, (kp_source_frame){"", "", ""});
+    // The symbol table has the full name where DWARF has a plain one, and the public alias.
+    kp_source_frame *outermost = &list->items[list->count - 1];
+    if (symbol && *symbol->name && !is_overtaken(binary, symbol, address))
+        outermost->linkage_name = symbol->name;
+    *frames = list->items;
+    return *outermost->linkage_name || *outermost->name ? list->count : 0;
 }

@@ -103,8 +103,8 @@ kp_file *kp_files_open(kp_files *files, const char *path) {
 }
 
 void kp_files_report(kp_files *files, kp_file *file, const char *cause) {
-    if (!cause || file->was_reported)
+    if (!cause || file->damage)
         return;
-    file->was_reported = true;
+    file->damage = kp_intern_string(&files->strings, cause);
     kp_warn(files->log, "%s: %s; names from it may be missing", file->path, cause);
 }

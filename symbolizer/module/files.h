@@ -9,8 +9,8 @@ typedef struct {
     const char *path;
     kp_bytes bytes;
     const char *failure; // Why a file that exists cannot be read; else NULL.
+    const char *damage;  // The first that was reported.
     bool exists;
-    bool was_reported;
     uint64_t inode;
     uint64_t modified; // Seconds since 1970.
     uint64_t stamp;    // As kp_path_stamp.

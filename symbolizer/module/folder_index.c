@@ -2,7 +2,7 @@
 
 #include "base/input.h"
 #include "base/text.h"
-#include "symbolizer/object/object.h"
+#include "symbolizer/object/shared_cache.h"
 
 #include <sys/stat.h>
 
@@ -22,6 +22,7 @@ void kp_folder_index_deinit(kp_folder_index *index) {
     for (size_t i = 0; i < index->paths.count; i++)
         kp_vector_deinit(&index->paths.items[i]);
     kp_vector_deinit(&index->paths);
+    kp_vector_deinit(&index->caches);
     kp_interner_deinit(&index->keys);
     kp_map_deinit(&index->visited);
 }
@@ -65,7 +66,12 @@ static void add_file(kp_folder_index *index, const char *path) {
     kp_error error;
     if (!kp_map_file(path, &bytes, &error))
         return;
-    kp_object_list_ids(bytes, add_id, &(indexed_file){index, path});
+    indexed_file file = {index, path};
+    kp_object_list_ids(bytes, add_id, &file);
+    if (kp_shared_cache_id(bytes).size) {
+        add_id(&file, kp_shared_cache_id(bytes));
+        kp_vector_push(&index->caches, path);
+    }
     kp_unmap_file(&bytes);
 }
 

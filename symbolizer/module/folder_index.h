@@ -6,6 +6,7 @@
 typedef struct {
     kp_interner keys;
     KP_VECTOR(kp_strings) paths; // By the key's number.
+    kp_strings caches;           // The files of dyld shared caches.
     kp_map visited;              // Folders, so that links cannot lead in circles.
     size_t entry_count;
     uint64_t stamp; // Of all files that have an id.

@@ -1,13 +1,15 @@
 #include "symbolizer/module/module.h"
 
-#include "symbolizer/module/binary.h"
+#include "symbolizer/module/cache_files.h"
+#include "symbolizer/module/explain.h"
 
 struct kp_module {
     kp_modules *modules;
     kp_image_kind kind;
     kp_image_anchor anchor;
     bool has_id, is_macos;
-    kp_binary *binary;
+    kp_cache_files *cache; // The shared cache that the image is, or lies in.
+    kp_binary *binary;     // NULL for a whole cache. Owned by the cache, if there is one.
     const char *refusal;
     kp_file contents; // Stands for an image that came in the recording.
 };
@@ -16,6 +18,7 @@ struct kp_modules {
     kp_places places;
     kp_interner keys; // An image, its architecture and its OS give a module's number.
     KP_VECTOR(kp_module *) opened;
+    kp_map caches; // kp_cache_files by their main file; NULL for a file that is none.
 };
 
 kp_modules *kp_modules_create(kp_strings symbol_folders, kp_log *log) {
@@ -28,9 +31,14 @@ void kp_modules_destroy(kp_modules *modules) {
     if (!modules)
         return;
     for (size_t i = 0; i < modules->opened.count; i++) {
-        kp_binary_destroy(modules->opened.items[i]->binary);
+        if (!modules->opened.items[i]->cache)
+            kp_binary_destroy(modules->opened.items[i]->binary);
         free(modules->opened.items[i]);
     }
+    size_t position = 0;
+    for (kp_map_entry *entry; (entry = kp_map_next(&modules->caches, &position)) != NULL;)
+        kp_cache_files_destroy(entry->value.pointer);
+    kp_map_deinit(&modules->caches);
     kp_vector_deinit(&modules->opened);
     kp_interner_deinit(&modules->keys);
     kp_places_deinit(&modules->places);
@@ -49,6 +57,82 @@ static void take_contents(kp_module *module, kp_search *search, kp_bytes content
         kp_search_keep(search, &module->contents, object);
 }
 
+static kp_cache_files *open_cache(kp_modules *modules, kp_file *file) {
+    if (!kp_map_find(&modules->caches, (uintptr_t)file))
+        kp_map_insert(&modules->caches, (uintptr_t)file)->pointer =
+            kp_cache_files_create(&modules->places, file);
+    return kp_map_pointer(&modules->caches, (uintptr_t)file);
+}
+
+static void offer_cache(kp_module *module, kp_search *search, const char *path) {
+    kp_file *file = kp_files_open(&search->places->files, path);
+    if (module->cache || !file->exists)
+        return;
+    if (kp_bytes_equal(kp_shared_cache_id(file->bytes), search->id))
+        module->cache = open_cache(module->modules, file);
+    if (module->cache)
+        kp_detail(search->places->files.log, "%s: found %s", search->path, path);
+    else
+        kp_search_refuse(search, file,
+                         file->damage    ? "damaged"
+                         : file->failure ? file->failure
+                                         : "wrong UUID");
+}
+
+static const kp_place_kind cache_places[] = {KP_PLACE_CACHES, KP_PLACE_SYMBOLS};
+
+// An update replaces the cache under the same name, so one without a recorded UUID is not sought.
+static void find_cache(kp_module *module, kp_search *search) {
+    if (!search->id.size) {
+        search->refusal = "its UUID was not recorded";
+        return;
+    }
+    offer_cache(module, search, search->path);
+    for (size_t i = 0; i < KP_COUNT(cache_places) && !module->cache; i++) {
+        kp_detail(search->places->files.log, "%s: looked in %s", search->path,
+                  kp_place_name(cache_places[i]));
+        kp_strings paths =
+            kp_folder_index_by_id(kp_places_index(search->places, cache_places[i]), search->id);
+        for (size_t j = 0; j < paths.count; j++)
+            offer_cache(module, search, paths.items[j]);
+    }
+}
+
+// Most system libraries have no file of their own.
+static void find_in_caches(kp_module *module, const kp_search *search) {
+    for (size_t i = 0; i < KP_COUNT(cache_places); i++) {
+        const kp_strings *paths = &kp_places_index(search->places, cache_places[i])->caches;
+        for (size_t j = 0; j < paths->count && !module->binary; j++) {
+            kp_cache_files *cache =
+                open_cache(module->modules, kp_files_open(&search->places->files, paths->items[j]));
+            const kp_cached_library *library =
+                cache ? kp_shared_cache_library_with(cache->cache, search->id) : NULL;
+            module->binary = library ? kp_cache_files_binary(cache, library) : NULL;
+            module->cache = module->binary ? cache : NULL;
+        }
+    }
+}
+
+static void find_binary(kp_module *module, kp_search *search, const kp_image *image,
+                        const char *os) {
+    kp_search_image(search, image, os);
+    bool is_macho = kp_search_is_macho(search, os);
+    kp_linked_objects *objects = NULL;
+    if (is_macho && search->found.all.count && !search->found.dwarf.object)
+        objects = kp_linked_objects_create(search->places, search->found.symbols);
+    if (is_macho && !(objects && kp_linked_objects_are_whole(objects)))
+        kp_search_far_dsyms(search);
+    kp_search_supplement(search);
+    if (search->found.all.count) {
+        module->binary = kp_binary_create(search);
+        module->binary->is_vdso = image->kind == KP_IMAGE_VDSO;
+        module->binary->linked_objects = objects;
+    } else if (is_macho && image->kind == KP_IMAGE_FILE && image->anchor == KP_ANCHOR_HEADER &&
+               search->id.size) {
+        find_in_caches(module, search);
+    }
+}
+
 static void find_files(kp_module *module, const kp_image *image, kp_arch arch, const char *os,
                        kp_bytes contents) {
     kp_places *places = &module->modules->places;
@@ -58,12 +142,11 @@ static void find_files(kp_module *module, const kp_image *image, kp_arch arch, c
                         .arch = arch};
     if (contents.data)
         take_contents(module, &search, contents);
-    kp_search_image(&search, image, os);
+    if (image->kind == KP_IMAGE_SHARED_CACHE && !search.found.all.count)
+        find_cache(module, &search);
+    else
+        find_binary(module, &search, image, os);
     module->refusal = search.refusal;
-    if (!search.found.all.count)
-        return;
-    module->binary = kp_binary_create(&search);
-    module->binary->is_vdso = image->kind == KP_IMAGE_VDSO;
 }
 
 static uint32_t number_module(kp_modules *modules, const kp_image *image, kp_arch arch,
@@ -98,28 +181,49 @@ kp_module *kp_modules_open(kp_modules *modules, const kp_image *image, kp_arch a
     return module;
 }
 
-bool kp_module_locate(kp_module *module, uint64_t position, kp_spot *spot) {
-    kp_binary *binary = module->binary;
-    if (!binary || !kp_object_address_of(binary->object, module->anchor, position, &spot->address))
-        return false;
-    const kp_object_summary *summary = kp_object_summarize(binary->object);
+static kp_binary *locate_in_cache(const kp_module *module, uint64_t position, uint64_t *address) {
+    const kp_shared_cache *cache = module->cache->cache;
+    *address = position + (module->anchor == KP_ANCHOR_ADDRESS ? 0 : kp_shared_cache_base(cache));
+    const kp_cached_library *library = kp_shared_cache_library_at(cache, *address);
+    return library ? kp_cache_files_binary(module->cache, library) : NULL;
+}
+
+static kp_binary *locate_in_binary(const kp_module *module, uint64_t position, uint64_t *address) {
+    const kp_object *object = module->binary->object;
     // A kernel collection places each segment anew, so only the anchor's own is where it seems.
     if (module->kind == KP_IMAGE_KERNEL && module->anchor != KP_ANCHOR_ADDRESS &&
-        summary->format == KP_OBJECT_MACHO && position >= kp_object_code_size(binary->object))
-        return false;
-    *spot = (kp_spot){binary, binary->path, binary->object, spot->address,
-                      spot->address - summary->base};
-    return true;
+        kp_object_summarize(object)->format == KP_OBJECT_MACHO &&
+        position >= kp_object_code_size(object))
+        return NULL;
+    return kp_object_address_of(object, module->anchor, position, address) ? module->binary : NULL;
+}
+
+bool kp_module_locate(kp_module *module, uint64_t position, kp_spot *spot) {
+    uint64_t address = 0;
+    kp_binary *binary = module->binary  ? locate_in_binary(module, position, &address)
+                        : module->cache ? locate_in_cache(module, position, &address)
+                                        : NULL;
+    if (binary)
+        *spot = (kp_spot){binary, binary->path, binary->object, address,
+                          address - kp_object_summarize(binary->object)->base};
+    return binary;
 }
 
 uint64_t kp_module_fingerprint(kp_module *module) {
+    if (module->cache)
+        return kp_cache_files_stamp(module->cache) | 1;
     return module->binary && module->has_id ? kp_binary_stamp(module->binary) | 1 : 0;
 }
 
 const char *kp_module_explain(kp_module *module) {
+    kp_files *files = &module->modules->places.files;
+    if (module->cache && module->cache->missing_part)
+        return kp_files_format(files, "%s is missing or not of this cache; pass it with --symbols",
+                               module->cache->missing_part);
+    if (module->cache)
+        return module->cache->file->damage ? "damaged; pass a whole copy with --symbols"
+                                           : "stripped: Apple leaves these functions without names";
     if (module->binary)
-        return "stripped; pass its debug file with --symbols";
-    return kp_files_format(&module->modules->places.files,
-                           "%s; pass a folder that has the recorded build with --symbols",
-                           module->refusal ? module->refusal : "not found");
+        return kp_explain_gaps(module->binary, module->kind);
+    return kp_explain_absence(files, module->kind, module->is_macos, module->refusal);
 }

@@ -13,6 +13,9 @@ static const struct {
     {KP_PLACE_XCODE, true, XCODE "DerivedData/*/Build/Products/*/*.dSYM" DWARF_FOLDER},
     {KP_PLACE_XCODE, true, XCODE "DerivedData/*/Build/Products/*/*/*.dSYM" DWARF_FOLDER},
     {KP_PLACE_XCODE, true, XCODE "Archives/*/*.xcarchive/dSYMs/*.dSYM" DWARF_FOLDER},
+    {KP_PLACE_CACHES, false, "System/Volumes/Preboot/Cryptexes/OS/System/Library/dyld"},
+    {KP_PLACE_CACHES, false, "System/Cryptexes/OS/System/Library/dyld"},
+    {KP_PLACE_CACHES, false, "System/Library/dyld"},
     {KP_PLACE_KERNELS, false, "System/Library/Kernels"},
     {KP_PLACE_KERNELS, false, "System/Library/KernelCollections/*.kc"},
     {KP_PLACE_KERNELS, false, "Library/KernelCollections/*.kc"},
@@ -38,6 +41,7 @@ const char *kp_place_name(kp_place_kind kind) {
         [KP_PLACE_SYMBOLS] = "the --symbols folders",
         [KP_PLACE_XCODE] = "DerivedData and Archives in ~/Library/Developer/Xcode",
         [KP_PLACE_KERNELS] = "Kernels, KernelCollections and Extensions in /System/Library",
+        [KP_PLACE_CACHES] = "System/Library/dyld in / and in the OS cryptex",
         [KP_PLACE_KITS] = "/Library/Developer/KDKs",
     };
     return names[kind];

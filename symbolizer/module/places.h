@@ -8,6 +8,7 @@ typedef enum {
     KP_PLACE_XCODE,   // The dSYMs in DerivedData and in archives.
     KP_PLACE_KERNELS, // The system's kernels, kernel collections and kexts.
     KP_PLACE_KITS,    // Kernel Debug Kits.
+    KP_PLACE_CACHES,  // The system's dyld shared caches.
     KP_PLACE_COUNT,
 } kp_place_kind;
 

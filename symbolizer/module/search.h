@@ -15,7 +15,8 @@ typedef struct {
     kp_found code;    // Has the instructions.
     kp_found symbols; // Has the largest symbol table.
     kp_found dwarf;
-    KP_VECTOR(kp_found) all; // Owns the objects.
+    kp_object *supplement;   // What dwz moved out of the DWARF; or NULL.
+    KP_VECTOR(kp_found) all; // Owns the objects, the supplement too.
 } kp_binary_files;
 
 void kp_binary_files_deinit(kp_binary_files *found);
@@ -41,9 +42,13 @@ void kp_search_place(kp_search *search, kp_place_kind kind);
 
 // Looks for an image that is a file of its own, wherever its kind of file may be. os may be NULL.
 void kp_search_image(kp_search *search, const kp_image *image, const char *os);
+// By the files found so far, or else by the recording.
+bool kp_search_is_macho(const kp_search *search, const char *os);
 // The dSYMs that a build leaves beside a binary.
 void kp_search_near_dsyms(kp_search *search, const char *binary_path);
 // Xcode's folders, then Spotlight: slower, so worth it only when nothing nearer serves.
 void kp_search_far_dsyms(kp_search *search);
 // The build-id folders and the debug link. hint is as in kp_image.
 void kp_search_elf_debug_files(kp_search *search, const char *hint);
+// The supplement that the DWARF found so far names, if any.
+void kp_search_supplement(kp_search *search);

@@ -86,3 +86,31 @@ void kp_search_elf_debug_files(kp_search *search, const char *hint) {
             follow_debug_link(search, roots[i]);
     }
 }
+
+void kp_search_supplement(kp_search *search) {
+    kp_files *files = &search->places->files;
+    kp_found dwarf = search->found.dwarf;
+    kp_section link;
+    if (!dwarf.object || !kp_object_section(dwarf.object, ".gnu_debugaltlink", &link))
+        return;
+    kp_cursor cursor = kp_cursor_over(link.bytes, "the link to the supplement");
+    const char *path = kp_cursor_string(&cursor);
+    const char *folder = kp_files_parent(files, kp_files_real_path(files, dwarf.file->path));
+    kp_search other = {.places = search->places,
+                       .path = search->path,
+                       .id = kp_cursor_take(&cursor, kp_cursor_left(&cursor))};
+    kp_search_offer(&other, *path == '/' ? path : kp_files_format(files, "%s/%s", folder, path));
+    if (!other.found.all.count)
+        kp_search_place(&other, KP_PLACE_SYMBOLS);
+    if (!other.found.all.count)
+        offer_by_build_id(&other, files->system_root);
+    if (other.found.all.count) {
+        kp_found found = other.found.all.items[--other.found.all.count];
+        kp_vector_push(&search->found.all, found);
+        search->found.supplement = found.object;
+    } else {
+        kp_files_report(files, dwarf.file,
+                        kp_files_format(files, "its supplement %s was not found", path));
+    }
+    kp_binary_files_deinit(&other.found);
+}

@@ -75,7 +75,7 @@ static void find_at_paths(kp_search *search, const kp_image *image, const char *
     kp_vector_deinit(&paths);
 }
 
-static bool is_macho(const kp_search *search, const char *os) {
+bool kp_search_is_macho(const kp_search *search, const char *os) {
     if (search->found.all.count)
         return kp_object_summarize(search->found.symbols.object)->format == KP_OBJECT_MACHO;
     return os ? is_os(os, "macos") : search->id.size == 16;
@@ -88,7 +88,7 @@ void kp_search_image(kp_search *search, const kp_image *image, const char *os) {
     if (found->dwarf.object && found->code.object)
         return;
     kp_search_place(search, KP_PLACE_SYMBOLS);
-    if (!is_macho(search, os)) {
+    if (!kp_search_is_macho(search, os)) {
         kp_search_elf_debug_files(search, image->hint);
         return;
     }

@@ -3,7 +3,7 @@
 // From XNU's EXTERNAL_HEADERS/mach-o/fat.h and osfmk/mach/machine.h.
 #define FAT_MAGIC 0xcafebabeU
 #define FAT_MAGIC_64 0xcafebabfU
-enum { CPU_X86_64 = 0x1000007, CPU_ARM64 = 0x100000c, SUBTYPE_MASK = 0xffffff };
+enum { CPU_X86_64 = 0x1000007, CPU_ARM64 = 0x100000c };
 
 static uint32_t read_big_u32(kp_cursor *cursor) {
     return __builtin_bswap32(kp_cursor_u32(cursor));
@@ -25,7 +25,7 @@ bool kp_fat_slices(kp_bytes file, kp_slice slices[KP_MAX_SLICES], size_t *count,
     for (size_t i = 0; i < stated; i++) {
         kp_slice *slice = &slices[i];
         slice->cpu_type = read_big_u32(&cursor);
-        slice->cpu_subtype = read_big_u32(&cursor) & SUBTYPE_MASK;
+        slice->cpu_subtype = read_big_u32(&cursor) & KP_CPU_SUBTYPE_MASK;
         slice->offset = read_big_word(&cursor, is_wide);
         uint64_t size = read_big_word(&cursor, is_wide);
         read_big_word(&cursor, is_wide);

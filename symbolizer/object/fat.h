@@ -3,7 +3,7 @@
 
 #include "formats/recording/facts.h"
 
-enum { KP_MAX_SLICES = 32 };
+enum { KP_MAX_SLICES = 32, KP_CPU_SUBTYPE_MASK = 0xffffff };
 
 typedef struct {
     kp_bytes bytes;

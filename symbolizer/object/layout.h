@@ -38,6 +38,7 @@ struct kp_object {
     uint16_t elf_machine;
     struct {
         kp_bytes symbols, strings, indirect_symbols, function_starts;
+        uint32_t cpu_type, cpu_subtype;
     } macho;
 };
 

@@ -31,7 +31,7 @@ enum {
 
 typedef struct {
     bool is_64_bit;
-    uint32_t cpu_type, file_type, commands_left;
+    uint32_t cpu_type, cpu_subtype, file_type, commands_left;
     kp_cursor commands;
 } macho_header;
 
@@ -58,7 +58,7 @@ static bool read_header(kp_bytes bytes, macho_header *header, kp_error *error) {
         return kp_fail(error, KP_ABSENT, "it is neither a Mach-O nor an ELF file");
     header->is_64_bit = magic == MAGIC_64;
     header->cpu_type = kp_cursor_u32(&cursor);
-    kp_cursor_u32(&cursor);
+    header->cpu_subtype = kp_cursor_u32(&cursor) & KP_CPU_SUBTYPE_MASK;
     header->file_type = kp_cursor_u32(&cursor);
     header->commands_left = kp_cursor_u32(&cursor);
     uint32_t size = kp_cursor_u32(&cursor);
@@ -93,7 +93,8 @@ static kp_bytes contents_of(const macho_reader *reader, uint64_t address, uint64
     bool is_whole = reader->read
                         ? kp_bytes_slice(reader->read(reader->context, address), 0, size, &bytes)
                         : kp_bytes_slice(reader->file, offset, size, &bytes);
-    if (!is_whole && size)
+    // A shared cache moves and merges its images' data, and says itself when a file is missing.
+    if (!is_whole && size && !reader->read)
         kp_object_note_damage(reader->object, "a part of it lies past the end of the file");
     return bytes;
 }
@@ -210,6 +211,8 @@ static kp_object *create(macho_reader reader, kp_bytes start, kp_error *error) {
         return NULL;
     kp_object *object = reader.object = kp_new(kp_object);
     object->is_64_bit = header.is_64_bit;
+    object->macho.cpu_type = header.cpu_type;
+    object->macho.cpu_subtype = header.cpu_subtype;
     object->summary = (kp_object_summary){.format = KP_OBJECT_MACHO,
                                           .arch = kp_arch_of_cpu_type(header.cpu_type),
                                           .is_program = header.file_type == FILE_EXECUTE,

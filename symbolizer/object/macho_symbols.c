@@ -54,12 +54,7 @@ static void add_start(kp_symbols *symbols, uint64_t start, uint64_t limit) {
 
 static void add_function_starts(kp_object *object, kp_symbols *symbols) {
     kp_spans code = {0};
-    for (size_t i = 0; i < object->sections.count; i++) {
-        const kp_section_entry *section = &object->sections.items[i];
-        if (section->is_code && section->type != SECTION_STUBS)
-            kp_spans_add(&code, section->address, section->address + section->size, i);
-    }
-    kp_spans_flatten(&code);
+    kp_object_code_spans(object, &code);
     kp_cursor cursor = kp_cursor_over(object->macho.function_starts, "the function starts");
     uint64_t address = object->summary.base;
     for (uint64_t step; kp_cursor_left(&cursor) && (step = kp_cursor_uleb(&cursor)) != 0;) {

@@ -1,0 +1,246 @@
+#include "symbolizer/dwarf/debug_info.h"
+
+#include "symbolizer/dwarf/unit.h"
+
+enum { WORK_PER_BYTE = 64, MIN_WORK = 16 << 20 };
+
+#define NO_CALL UINT32_MAX
+
+typedef struct {
+    const kp_function_name *name; // Read on demand.
+    kp_reference origin;
+    uint32_t node;
+    uint32_t caller; // Another call's index, or NO_CALL for the function itself.
+    uint32_t file, line;
+} inlined_call;
+
+// The calls inlined into one function.
+typedef struct {
+    inlined_call *calls;
+    kp_spans spans; // A value is a call's index. Callers come first, so the innermost wins.
+} function_body;
+
+static kp_bytes whole_section(kp_dwarf *dwarf, const char *name) {
+    kp_section section;
+    kp_object_section(dwarf->object, name, &section);
+    return section.bytes;
+}
+
+static void read_listed_ranges(kp_dwarf *dwarf) {
+    kp_cursor section = kp_cursor_over(whole_section(dwarf, ".debug_aranges"), ".debug_aranges");
+    while (kp_cursor_left(&section)) {
+        kp_dwarf_encoding encoding;
+        uint64_t length = kp_dwarf_length(&section, &encoding);
+        kp_cursor set = kp_cursor_over(kp_cursor_take(&section, length), ".debug_aranges");
+        kp_cursor_u16(&set);
+        uint64_t unit = kp_dwarf_number(&set, encoding.offset_size);
+        size_t size = kp_cursor_u8(&set);
+        if (kp_cursor_u8(&set) || (size != 4 && size != 8))
+            continue;
+        // Pairs are aligned to their size, counted from the length.
+        kp_cursor_take(&set, -(set.offset + (encoding.offset_size == 8 ? 12 : 4)) % (2 * size));
+        while (kp_cursor_left(&set)) {
+            uint64_t start = kp_dwarf_number(&set, size);
+            uint64_t end = start + kp_dwarf_number(&set, size);
+            if (kp_spans_find(&dwarf->code, start))
+                kp_spans_add(&dwarf->listed_ranges, start, end, ~unit);
+        }
+    }
+    kp_spans_flatten(&dwarf->listed_ranges);
+}
+
+kp_dwarf *kp_dwarf_create(kp_object *object, kp_object *supplement) {
+    static const char *const counted[] = {".debug_info", ".debug_line", ".debug_ranges",
+                                          ".debug_rnglists", ".debug_str"};
+    kp_dwarf *dwarf = kp_new(kp_dwarf);
+    dwarf->object = object;
+    dwarf->supplement = supplement ? kp_dwarf_create(supplement, NULL) : NULL;
+    dwarf->abbreviations = whole_section(dwarf, ".debug_abbrev");
+    dwarf->strings = whole_section(dwarf, ".debug_str");
+    dwarf->line_strings = whole_section(dwarf, ".debug_line_str");
+    dwarf->string_offsets = whole_section(dwarf, ".debug_str_offsets");
+    dwarf->addresses = whole_section(dwarf, ".debug_addr");
+    dwarf->work_left = MIN_WORK;
+    for (size_t i = 0; i < KP_COUNT(counted); i++) {
+        kp_section section;
+        kp_object_section_start(object, counted[i], 0, &section);
+        dwarf->work_left += section.bytes.size * WORK_PER_BYTE;
+    }
+    kp_vector_push(&dwarf->unit_offsets, 0);
+    kp_object_code_spans(object, &dwarf->code);
+    read_listed_ranges(dwarf);
+    return dwarf;
+}
+
+void kp_dwarf_destroy(kp_dwarf *dwarf) {
+    if (!dwarf)
+        return;
+    size_t position = 0;
+    for (kp_map_entry *entry; (entry = kp_map_next(&dwarf->units, &position)) != NULL;)
+        kp_unit_destroy(entry->value.pointer);
+    kp_dwarf_destroy(dwarf->supplement);
+    kp_map_deinit(&dwarf->units);
+    kp_map_deinit(&dwarf->names);
+    kp_vector_deinit(&dwarf->unit_offsets);
+    kp_vector_deinit(&dwarf->code);
+    kp_vector_deinit(&dwarf->listed_ranges);
+    kp_vector_deinit(&dwarf->other_ranges);
+    kp_interner_deinit(&dwarf->texts);
+    kp_arena_deinit(&dwarf->arena);
+    free(dwarf);
+}
+
+const char *kp_dwarf_damage(const kp_dwarf *dwarf) {
+    const char *cause = kp_object_damage(dwarf->object);
+    return cause ? cause : dwarf->damage;
+}
+
+static void read_lines(kp_unit *unit) {
+    kp_dwarf *dwarf = unit->dwarf;
+    kp_line_source source = {.table = kp_dwarf_table(dwarf, ".debug_line", unit->root.lines),
+                             .strings = dwarf->strings,
+                             .line_strings = dwarf->line_strings,
+                             .folder = unit->root.folder ? unit->root.folder : "",
+                             .code = &dwarf->code};
+    if (kp_dwarf_spend(dwarf, source.table.size * sizeof(kp_line_row)) &&
+        !kp_lines_init(&unit->lines, &source))
+        kp_dwarf_fault(dwarf, "a DWARF line table is damaged");
+}
+
+static bool read_functions(kp_unit *unit) {
+    if (unit->has_functions || !kp_unit_read_outline(unit))
+        return unit->has_functions;
+    unit->has_functions = true;
+    for (uint32_t node = 1; node < unit->outline.count; node++) {
+        kp_entry entry;
+        if (unit->outline.items[node].kind == KP_NODE_FUNCTION &&
+            unit->outline.items[node].has_code && kp_unit_read_node(unit, node, &entry))
+            kp_unit_add_ranges(unit, &entry, ~(uint64_t)node, &unit->functions);
+    }
+    kp_spans_flatten(&unit->functions);
+    if (unit->root.has_lines)
+        read_lines(unit);
+    return true;
+}
+
+// clang writes no .debug_aranges, so a program can have some units listed there and others not.
+static void read_other_ranges(kp_dwarf *dwarf) {
+    dwarf->has_other_ranges = true;
+    kp_map listed = {0};
+    for (size_t i = 0; i < dwarf->listed_ranges.count; i++)
+        kp_map_insert(&listed, ~dwarf->listed_ranges.items[i].value);
+    kp_unit *unit;
+    for (size_t number = 0; dwarf->work_left && (unit = kp_unit_numbered(dwarf, number));
+         number++) {
+        if (kp_map_find(&listed, unit->offset) || !kp_unit_read_root(unit))
+            continue;
+        kp_unit_add_ranges(unit, &unit->root, ~unit->offset, &dwarf->other_ranges);
+        // Old compilers give a unit a start and no end.
+        if (!unit->root.has_low || unit->root.has_high || unit->root.has_ranges ||
+            !read_functions(unit))
+            continue;
+        for (size_t i = 0; i < unit->functions.count; i++)
+            kp_spans_add(&dwarf->other_ranges, unit->functions.items[i].start,
+                         unit->functions.items[i].end, ~unit->offset);
+    }
+    kp_map_deinit(&listed);
+    kp_spans_flatten(&dwarf->other_ranges);
+}
+
+static kp_unit *find_unit(kp_dwarf *dwarf, uint64_t address) {
+    const kp_span *span = kp_spans_find(&dwarf->listed_ranges, address);
+    if (!span && !dwarf->has_other_ranges && kp_spans_find(&dwarf->code, address))
+        read_other_ranges(dwarf);
+    if (!span)
+        span = kp_spans_find(&dwarf->other_ranges, address);
+    kp_unit *unit = span ? kp_unit_at(dwarf, ~span->value) : NULL;
+    return unit && read_functions(unit) ? unit : NULL;
+}
+
+static function_body *read_body(kp_unit *unit, uint32_t function) {
+    const kp_outline *outline = &unit->outline;
+    KP_VECTOR(inlined_call) calls = {0};
+    kp_spans spans = {0};
+    for (uint32_t node = function + 1;
+         node < outline->count && outline->items[node].parent >= function; node++) {
+        uint32_t parent = outline->items[node].parent;
+        uint32_t caller = (uint32_t)calls.count - 1;
+        while (caller != NO_CALL && calls.items[caller].node > parent)
+            caller = calls.items[caller].caller;
+        // Calls inside a nested function belong to that one.
+        kp_entry entry;
+        if (outline->items[node].kind != KP_NODE_CALL ||
+            parent != (caller == NO_CALL ? function : calls.items[caller].node) ||
+            !kp_unit_read_node(unit, node, &entry))
+            continue;
+        kp_unit_add_ranges(unit, &entry, calls.count, &spans);
+        kp_vector_push(&calls,
+                       (inlined_call){NULL, entry.origin, node, caller, (uint32_t)entry.call_file,
+                                      (uint32_t)entry.call_line});
+    }
+    kp_spans_flatten(&spans);
+    kp_arena *arena = &unit->dwarf->arena;
+    function_body *body = kp_arena_alloc(arena, sizeof *body);
+    if (spans.count) {
+        body->calls = kp_arena_copy(arena, calls.items, calls.count * sizeof *calls.items);
+        body->spans.items = kp_arena_copy(arena, spans.items, spans.count * sizeof *spans.items);
+        body->spans.count = spans.count;
+    }
+    kp_vector_deinit(&calls);
+    kp_vector_deinit(&spans);
+    return body;
+}
+
+static const kp_function_name *name_call(kp_unit *unit, inlined_call *call) {
+    if (!call->name) {
+        uint32_t node = call->node;
+        kp_unit_follow(&unit, call->origin, &node);
+        call->name = kp_unit_name(unit, node);
+    }
+    return call->name;
+}
+
+static void add_frame(kp_unit *unit, const kp_function_name *name, kp_line_row place,
+                      kp_source_frames *frames) {
+    const char *file = kp_lines_path(&unit->lines, place.file, &unit->dwarf->texts);
+    kp_vector_push(frames,
+                   (kp_source_frame){name->linkage_name, name->name, file, place.line, name->line});
+}
+
+void kp_dwarf_frames(kp_dwarf *dwarf, uint64_t address, kp_source_frames *frames) {
+    kp_unit *unit = find_unit(dwarf, address);
+    if (!unit)
+        return;
+    const kp_line_row *row = kp_lines_find(&unit->lines, address);
+    kp_line_row place = row ? *row : (kp_line_row){.file = UINT32_MAX};
+    const kp_span *span = kp_spans_find(&unit->functions, address);
+    if (!span) {
+        if (row)
+            add_frame(unit, &(kp_function_name){"", ""}, place, frames);
+        return;
+    }
+    uint32_t function = (uint32_t)~span->value;
+    kp_map_value *slot = kp_map_insert(&unit->bodies, function);
+    if (!slot->pointer)
+        slot->pointer = read_body(unit, function);
+    function_body *body = slot->pointer;
+    span = kp_spans_find(&body->spans, address);
+    for (uint32_t i = span ? (uint32_t)span->value : NO_CALL; i != NO_CALL;
+         i = body->calls[i].caller) {
+        const kp_function_name *name = name_call(unit, &body->calls[i]);
+        if (*name->name || *name->linkage_name)
+            add_frame(unit, name, place, frames);
+        place = (kp_line_row){.file = body->calls[i].file, .line = body->calls[i].line};
+    }
+    add_frame(unit, kp_unit_name(unit, function), place, frames);
+}
+
+bool kp_dwarf_function(kp_dwarf *dwarf, uint64_t address, uint64_t *start, uint64_t *end) {
+    const kp_unit *unit = find_unit(dwarf, address);
+    const kp_span *span = unit ? kp_spans_find(&unit->functions, address) : NULL;
+    if (span) {
+        *start = span->start;
+        *end = span->end;
+    }
+    return span;
+}

@@ -1,0 +1,42 @@
+// One unit's line table. Decoded here because libdwarf 20210528 starts DWARF 5 tables at the wrong
+// file, and versions up to 2.3.1 take some epilogue rows for the end of a sequence.
+#pragma once
+
+#include "base/intern.h"
+#include "symbolizer/object/spans.h"
+
+typedef struct {
+    kp_bytes table; // From the table's start to the end of .debug_line.
+    kp_bytes strings, line_strings;
+    const char *folder;   // Where the compiler ran.
+    const kp_spans *code; // A sequence that starts outside it is of code that the linker dropped.
+} kp_line_source;
+
+typedef struct {
+    uint64_t address;
+    uint32_t file, line;
+} kp_line_row;
+
+typedef struct {
+    const char *name;
+    uint64_t folder;
+    const char *path; // Joined on demand.
+} kp_line_file;
+
+// All zeros is empty.
+typedef struct {
+    KP_VECTOR(kp_line_row) rows;
+    kp_spans sequences; // A value is the first row's index, negated, above the count of rows.
+    KP_VECTOR(kp_line_file) files;
+    kp_strings folders;
+    const char *unit_folder;
+} kp_lines;
+
+// False for damage; the sequences before it are kept.
+bool kp_lines_init(kp_lines *lines, const kp_line_source *source);
+void kp_lines_deinit(kp_lines *lines);
+
+// NULL when no row covers the address.
+const kp_line_row *kp_lines_find(const kp_lines *lines, uint64_t address);
+// The path is kept in paths. Empty for a file that the table does not list.
+const char *kp_lines_path(kp_lines *lines, uint64_t file, kp_interner *paths);

@@ -1,0 +1,82 @@
+// The units of one file, and what the parts of this folder keep about them.
+//
+// libdwarf gets each unit as a file of its own. So reaching a unit costs nothing for those before
+// it, which need not even be inflated, and a unit that libdwarf refuses harms no other.
+#pragma once
+
+#include "base/map.h"
+#include "symbolizer/dwarf/debug_info.h"
+#include "symbolizer/dwarf/entry.h"
+#include "symbolizer/dwarf/lines.h"
+#include "symbolizer/dwarf/outline.h"
+
+enum { KP_MAX_OPEN_UNITS = 256 };
+
+typedef struct {
+    kp_dwarf *dwarf;
+    uint64_t offset;
+    kp_bytes bytes; // From its length field.
+    kp_dwarf_encoding encoding;
+    uint64_t abbreviations, first_entry;
+    kp_libdwarf *library; // NULL while closed.
+
+    bool is_broken, has_outline, has_functions;
+    kp_outline outline; // Only the root until has_outline.
+    kp_entry root;
+    kp_spans functions; // A value is a node's index, negated so that the first wins.
+    kp_map bodies;      // By a function's node.
+    kp_lines lines;
+} kp_unit;
+
+struct kp_dwarf {
+    kp_object *object;
+    kp_dwarf *supplement;
+    kp_bytes abbreviations, strings, line_strings, string_offsets, addresses;
+    kp_spans code;
+    const char *damage;
+    uint64_t work_left;
+
+    kp_map units;         // By offset.
+    kp_u64s unit_offsets; // Of the first units, and then of the next one to be listed.
+    bool has_listed_all;
+    kp_unit *open_units[KP_MAX_OPEN_UNITS];
+    size_t open_count;
+
+    kp_spans listed_ranges, other_ranges; // From .debug_aranges, and from the units it leaves out.
+    bool has_other_ranges;
+    kp_map names; // By an entry's offset.
+    kp_interner texts;
+    kp_arena arena;
+};
+
+// Always false.
+bool kp_dwarf_fault(kp_dwarf *dwarf, const char *phrase);
+// Tables can be shared, so a small file could ask for endless work. The total is bounded by a
+// multiple of the file's size, counted in bytes read or kept. False once that is used up.
+bool kp_dwarf_spend(kp_dwarf *dwarf, uint64_t amount);
+// The unit or table that starts at offset with its length, inflated; empty for damage.
+kp_bytes kp_dwarf_table(kp_dwarf *dwarf, const char *section, uint64_t offset);
+
+// The unit that starts at offset.
+kp_unit *kp_unit_at(kp_dwarf *dwarf, uint64_t offset);
+// The file's units in order; NULL after the last.
+kp_unit *kp_unit_numbered(kp_dwarf *dwarf, size_t number);
+void kp_unit_destroy(kp_unit *unit);
+
+// Each is false for a unit that is damaged or has no entries.
+bool kp_unit_read_root(kp_unit *unit);
+bool kp_unit_read_outline(kp_unit *unit);
+bool kp_unit_read_node(kp_unit *unit, uint32_t node, kp_entry *entry);
+// Moves *unit and *node to what the reference names. False when that is not a node.
+bool kp_unit_follow(kp_unit **unit, kp_reference reference, uint32_t *node);
+
+// Adds an entry's address ranges, but for those of code that the linker dropped.
+void kp_unit_add_ranges(kp_unit *unit, const kp_entry *entry, uint64_t value, kp_spans *spans);
+
+typedef struct {
+    const char *linkage_name, *name;
+    uint32_t line;
+} kp_function_name;
+
+// Never NULL, nor are its strings.
+const kp_function_name *kp_unit_name(kp_unit *unit, uint32_t node);

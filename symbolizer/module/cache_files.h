@@ -1,0 +1,24 @@
+// A dyld shared cache joined to its files, and those of its libraries that have been asked for.
+#pragma once
+
+#include "symbolizer/module/binary.h"
+#include "symbolizer/object/shared_cache.h"
+
+typedef struct {
+    kp_places *places;
+    kp_file *file;
+    kp_shared_cache *cache;
+    bool has_opened_parts;
+    uint64_t stamp;
+    const char *missing_part;
+    kp_map binaries; // By a library's address; NULL for one that cannot be read.
+} kp_cache_files;
+
+// NULL, after a warning for damage, when the file is not the main file of a cache.
+kp_cache_files *kp_cache_files_create(kp_places *places, kp_file *file);
+void kp_cache_files_destroy(kp_cache_files *files);
+
+// NULL when the library cannot be read.
+kp_binary *kp_cache_files_binary(kp_cache_files *files, const kp_cached_library *library);
+// Changes when the cache's files do, or those under --symbols.
+uint64_t kp_cache_files_stamp(kp_cache_files *files);

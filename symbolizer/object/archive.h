@@ -1,0 +1,19 @@
+// The members of a static library or Rust rlib, in the BSD or GNU format.
+#pragma once
+
+#include "base/cursor.h"
+
+typedef struct {
+    kp_cursor cursor; // Shows damage.
+    kp_bytes long_names;
+} kp_archive;
+
+typedef struct {
+    kp_bytes name, bytes;
+    uint64_t modified; // Seconds since 1970.
+} kp_archive_member;
+
+// False when the file is not an archive.
+bool kp_archive_init(kp_archive *archive, kp_bytes file);
+// False at the end or at damage.
+bool kp_archive_next(kp_archive *archive, kp_archive_member *member);

@@ -1,0 +1,58 @@
+#include "symbolizer/object/debug_map.h"
+
+#include "symbolizer/object/fat.h"
+#include "symbolizer/object/layout.h"
+#include "symbolizer/object/macho.h"
+
+// From XNU's EXTERNAL_HEADERS/mach-o/stab.h.
+enum { STAB_FUNCTION = 0x24, STAB_SOURCE = 0x64, STAB_OBJECT = 0x66 };
+
+void kp_debug_map_init(kp_debug_map *map, const kp_object *binary) {
+    *map = (kp_debug_map){0};
+    kp_nlist_table table = kp_macho_nlist_table(binary);
+    kp_mapped_function function = {0};
+    bool is_in_object = false;
+    kp_nlist entry;
+    for (uint64_t i = 0; kp_nlist_at(&table, i, &entry); i++) {
+        if (entry.type == STAB_OBJECT) {
+            kp_vector_push(&map->objects, (kp_mapped_object){entry.name, entry.value});
+            is_in_object = true;
+        } else if (entry.type == STAB_SOURCE && !*entry.name) {
+            is_in_object = false;
+        } else if (entry.type == STAB_FUNCTION && is_in_object && *entry.name) {
+            function = (kp_mapped_function){entry.value, entry.name, map->objects.count - 1};
+        } else if (entry.type == STAB_FUNCTION && function.name) {
+            // This second record has the size. Of functions merged into one, the first wins.
+            kp_spans_add(&map->spans, function.address, function.address + entry.value,
+                         ~map->functions.count);
+            kp_vector_push(&map->functions, function);
+            function.name = NULL;
+        }
+    }
+    kp_spans_flatten(&map->spans);
+}
+
+void kp_debug_map_deinit(kp_debug_map *map) {
+    kp_vector_deinit(&map->objects);
+    kp_vector_deinit(&map->functions);
+    kp_vector_deinit(&map->spans);
+}
+
+const kp_mapped_function *kp_debug_map_find(const kp_debug_map *map, uint64_t address) {
+    const kp_span *span = kp_spans_find(&map->spans, address);
+    return span ? &map->functions.items[~span->value] : NULL;
+}
+
+kp_bytes kp_debug_map_slice(const kp_object *binary, kp_bytes file) {
+    kp_slice slices[KP_MAX_SLICES];
+    size_t count;
+    kp_error error;
+    if (!kp_fat_slices(file, slices, &count, &error))
+        return (kp_bytes){0};
+    kp_bytes chosen = count ? (kp_bytes){0} : file;
+    for (size_t i = 0; i < count; i++)
+        if (slices[i].cpu_type == binary->macho.cpu_type &&
+            (!chosen.size || slices[i].cpu_subtype == binary->macho.cpu_subtype))
+            chosen = slices[i].bytes;
+    return chosen;
+}
