@@ -94,6 +94,8 @@ static int fill_info(const xnu_process *process, int flavor, uint64_t argument, 
     case TASKINFO:
         put64(info + 16, process->usage.user[0]);
         put64(info + 24, process->usage.system[0]);
+        put32(info + 52, process->page_faults);
+        put32(info + 80, process->switches);
         put32(info + 84, process->threads.count);
         return 0;
     case THREADID64INFO:

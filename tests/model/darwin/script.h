@@ -76,6 +76,7 @@ struct kp_xnu_step {
     bool stays_in_kernel; // The system call goes on into the next step.
     // Events per millisecond. When cycles are 0: 3,000,000 cycles and 6,000,000 instructions.
     uint64_t rates[KP_XNU_EVENT_COUNT];
+    uint32_t page_faults; // RUN: taken as it begins.
     bool efficiency; // RUN: wants an efficiency core. Others take one only when no other is free.
     bool by_kernel;  // THREAD: a kernel thread creates it, as for a work queue.
 

@@ -65,7 +65,7 @@ typedef struct xnu_process {
     xnu_threads threads;
     kp_xnu_step held_script[2];
     xnu_usage usage;
-    uint64_t timer_samples, overflow_samples;
+    uint64_t timer_samples, overflow_samples, page_faults, switches;
     bool flagged; // For PIDTR and PIDEX.
 } xnu_process;
 

@@ -90,6 +90,7 @@ void kp_xnu_fire_timers(kp_xnu *xnu) {
 void kp_xnu_switched_in(kp_xnu *xnu, xnu_thread *thread) {
     const xnu_kperf *kperf = &xnu->kperf;
     uint32_t flags = PEND_USER | NON_INTERRUPT | (thread->step->kernel ? 0 : CONTINUATION);
+    thread->process->switches++;
     if (kperf->log_switches)
         kp_xnu_log(xnu, thread, 0x25010014, thread->tid, (uint64_t)thread->process->pid, 0, 0);
     if (lightweight_pet_runs(kperf) && thread->pet_generation != kp_xnu_pet_generation(xnu))

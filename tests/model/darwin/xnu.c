@@ -276,6 +276,8 @@ kp_xnu_truth kp_xnu_truth_of(kp_xnu *xnu, int pid) {
         .status = process->status & 0x7f ? 128 + process->status : process->status >> 8,
         .user_ns = kp_xnu_ns(xnu, process->usage.user[0]),
         .system_ns = kp_xnu_ns(xnu, process->usage.system[0]),
+        .page_faults = process->page_faults,
+        .switches = process->switches,
         .timer_samples = process->timer_samples,
         .overflow_samples = process->overflow_samples,
     };

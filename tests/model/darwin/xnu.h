@@ -104,6 +104,7 @@ typedef struct {
     int status;
     uint64_t user_ns, system_ns;
     uint64_t counts[KP_XNU_EVENT_COUNT], performance_counts[KP_XNU_EVENT_COUNT];
+    uint64_t page_faults, switches;
     uint64_t timer_samples, overflow_samples; // Taken while tracing was on, even if lost later.
 } kp_xnu_truth;
 
