@@ -57,5 +57,12 @@ typedef KP_VECTOR(uint64_t) kp_u64s;
 // The strings are borrowed.
 typedef KP_VECTOR(const char *) kp_strings;
 
+// For a table by number: the item at index, after growing the vector with zeros to hold it.
+static inline uint32_t *kp_u32s_slot(kp_u32s *vector, size_t index) {
+    while (vector->count <= index)
+        kp_vector_push(vector, 0);
+    return &vector->items[index];
+}
+
 // In an array sorted by a uint64_t at the start of each item: how many keys are at or below key.
 size_t kp_count_at_or_below(const void *items, size_t count, size_t size, uint64_t key);

@@ -1,21 +1,12 @@
 #include "src/program.h"
 
-#include "src/forward.h"
-#if __has_include("src/record/record_command.h")
-#include "src/record/record_command.h"
-#endif
-#if __has_include("src/import/import_command.h")
-#include "src/import/import_command.h"
-#endif
-#if __has_include("src/stat/stat_command.h")
-#include "src/stat/stat_command.h"
-#endif
-#if __has_include("src/stat/list_command.h")
-#include "src/stat/list_command.h"
-#endif
-#if __has_include("src/doctor/doctor_command.h")
 #include "src/doctor/doctor_command.h"
-#endif
+#include "src/forward.h"
+#include "src/import/import_command.h"
+#include "src/privilege/helper_command.h"
+#include "src/record/record_command.h"
+#include "src/stat/list_command.h"
+#include "src/stat/stat_command.h"
 #if __has_include("src/agent/agent_commands.h")
 #include "src/agent/agent_commands.h"
 #endif
@@ -24,22 +15,12 @@
     (&(const kp_command){.name = (word), .summary = (text), .unparsed = true, .run = kp_forward})
 
 static const kp_command *const commands[] = {
-#if __has_include("src/record/record_command.h")
     &kp_record_command,
     &kp_flame_command,
-#endif
-#if __has_include("src/import/import_command.h")
     &kp_import_command,
-#endif
-#if __has_include("src/stat/stat_command.h")
     &kp_stat_command,
-#endif
-#if __has_include("src/stat/list_command.h")
     &kp_list_command,
-#endif
-#if __has_include("src/doctor/doctor_command.h")
     &kp_doctor_command,
-#endif
 #if __has_include("src/agent/agent_commands.h")
     &kp_agent_run_command,
     &kp_agent_install_command,
@@ -55,6 +36,8 @@ static const kp_command *const commands[] = {
     FORWARDED("info", "Summarize a recording"),
     FORWARDED("dump", "Print a recording's kernel records"),
     FORWARDED("push", "Send profiles to Pyroscope or Parca"),
+    &kp_helper_command,
+    &kp_workload_command,
     NULL,
 };
 

@@ -75,6 +75,8 @@ typedef struct {
 } kp_placed_sample;
 
 void kp_packer_add(kp_packer *packer, const kp_placed_sample *sample);
+// An empty payload is allowed.
+void kp_packer_add_names(kp_packer *packer, kp_bytes payload);
 // Writes the last samples and the end chunk, with more facts and the loss that the inputs had.
 void kp_packer_finish(kp_packer *packer, const kp_facts *more, const kp_loss *loss);
 

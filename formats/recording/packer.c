@@ -11,7 +11,7 @@ struct kp_packer {
     kp_buffer columns[KP_PACKED_COLUMN_COUNT], scratch;
     kp_value_types types; // Of the chunk being filled.
 
-    bool in_stretch;
+    bool has_names, in_stretch;
     kp_map images; // The caller's number to ours.
     kp_interner owners, frames;
     kp_map nodes; // Caller node and frame to node.
@@ -50,6 +50,12 @@ static void write_facts(kp_packer *packer, kp_chunk_kind kind) {
     packer->scratch.size = 0;
     kp_facts_encode(&packer->facts, &packer->scratch);
     kp_chunk_write(packer->chunks, kind, kp_buffer_bytes(&packer->scratch));
+}
+
+static void enter_stretch(kp_packer *packer) {
+    if (!packer->in_stretch)
+        write_facts(packer, KP_CHUNK_RESTART);
+    packer->in_stretch = true;
 }
 
 static void cut_chunk(kp_packer *packer) {
@@ -134,9 +140,7 @@ void kp_packer_add(kp_packer *packer, const kp_placed_sample *sample) {
         cut_chunk(packer);
         packer->types = *sample->types;
     }
-    if (!packer->in_stretch)
-        write_facts(packer, KP_CHUNK_RESTART);
-    packer->in_stretch = true;
+    enter_stretch(packer);
 
     uint32_t owner = number_owner(packer, sample->owner);
     kp_buffer_put_uleb(&packer->columns[KP_PACKED_SAMPLE_OWNERS], owner);
@@ -156,8 +160,17 @@ void kp_packer_add(kp_packer *packer, const kp_placed_sample *sample) {
         cut_chunk(packer);
 }
 
+void kp_packer_add_names(kp_packer *packer, kp_bytes payload) {
+    if (!packer->chunks->sequence)
+        enter_stretch(packer);
+    kp_chunk_write(packer->chunks, KP_CHUNK_NAMES, payload);
+    packer->has_names = true;
+}
+
 void kp_packer_finish(kp_packer *packer, const kp_facts *more, const kp_loss *loss) {
     cut_chunk(packer);
+    if (!packer->has_names)
+        kp_packer_add_names(packer, (kp_bytes){0});
     kp_facts_merge(&packer->facts, more);
     if (loss->events) {
         kp_facts_set_number(&packer->facts, KP_FACT_LOSS_EVENTS, loss->events);

@@ -3,18 +3,11 @@
 #pragma once
 
 #include "base/command.h"
-#include "formats/profile/profile.h"
+#include "formats/profile/load_options.h"
+#include "formats/profile/view.h"
 
-typedef struct {
-    kp_strings symbol_folders;
-    bool no_inline, full_names, tag_frames, strict;
-    unsigned split; // 0, or the place among process|pid|thread|none.
-    const char *value;
-    kp_strings processes, threads, focus, ignore;
-    const char *since, *until;
-} kp_load_settings;
-
-extern const kp_option kp_load_options[];
+// How the settings ask for the loaded profile to be shown.
+kp_view kp_load_view(const kp_load_settings *settings, const kp_profile *profile);
 
 // One sample that passed the filters. values has one entry for each type that the profile has at
 // this moment.
@@ -32,6 +25,8 @@ typedef struct {
     // stops the reading.
     bool (*watch)(void *context, const kp_profile *profile, const kp_timed_sample *sample);
     void *context;
+    // For commands that need more of a recording than its profile. May be NULL.
+    const struct kp_load_observer *observer;
 } kp_load_request;
 
 // Reads, names, filters and merges the inputs into an empty profile, and warns of loss, damage and

@@ -1,4 +1,4 @@
-#include "symbolizer/load/load.h"
+#include "formats/profile/load_options.h"
 
 #define FIELD(name) offsetof(kp_load_settings, name)
 

@@ -1,0 +1,16 @@
+// The flags of every command that reads INPUT. They are here because `kprof flame` checks them
+// before it records.
+#pragma once
+
+#include "base/options.h"
+
+typedef struct {
+    kp_strings symbol_folders;
+    bool no_inline, full_names, tag_frames, strict;
+    unsigned split; // 0, or the place among process|pid|thread|none.
+    const char *value;
+    kp_strings processes, threads, focus, ignore;
+    const char *since, *until;
+} kp_load_settings;
+
+extern const kp_option kp_load_options[];

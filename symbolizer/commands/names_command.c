@@ -1,0 +1,85 @@
+// The step with which `record` ends: the names and unwind rules that a recording needs go to its
+// end, so that it outlives the binaries.
+#include "symbolizer/commands/names_command.h"
+
+#include "symbolizer/load/observer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    kp_output output; // In memory, until all of it is ready.
+    kp_chunk_writer chunks;
+    bool can_append;
+} job;
+
+static void add_chunk(void *context, kp_bytes payload) {
+    kp_chunk_write(&((job *)context)->chunks, KP_CHUNK_NAMES, payload);
+}
+
+static void collect_names(void *context, const kp_open_recording *open) {
+    job *names = context;
+    // After a cut-off chunk, new ones would be taken for its missing bytes.
+    names->can_append = !open->recording->index.unusable_bytes;
+    names->chunks.sequence = open->recording->chunk_count;
+    kp_resolver_save_all(open->resolver, add_chunk, names);
+    // An empty chunk says that no name was needed.
+    if (!names->output.pending.size)
+        add_chunk(names, (kp_bytes){0});
+}
+
+// All or nothing: a failure leaves the recording as it was.
+static bool append(const char *path, kp_bytes chunks, kp_error *error) {
+    int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (descriptor < 0)
+        return kp_fail_os(error, errno, "cannot add names to %s", path);
+    bool measured = fstat(descriptor, &status) == 0;
+    bool ok = measured && kp_write_all(descriptor, chunks.data, chunks.size);
+    if (!ok) {
+        kp_error_set_os(error, errno, "cannot add names to %s", path);
+        if (measured && ftruncate(descriptor, status.st_size) != 0)
+            kp_error_remedy(error, "its samples are whole, but it will read as damaged");
+    }
+    close(descriptor);
+    return ok;
+}
+
+static int run(kp_invocation *invocation) {
+    static const kp_load_observer observer = {.end = collect_names, .is_quiet = true};
+    const char *path;
+    kp_error error;
+    if (!kp_single_operand(invocation, "FILE", NULL, &path, &error))
+        return kp_log_error(invocation->log, &error);
+    job names = {.chunks.output = &names.output};
+    kp_output_init_memory(&names.output);
+    kp_load_request request = {.settings = invocation->settings,
+                               .inputs = {&path, 1},
+                               .context = &names,
+                               .observer = &observer};
+    kp_profile profile = {0};
+    bool ok = kp_load(&request, &profile, invocation->log, &error) &&
+              (names.can_append ||
+               kp_fail(&error, KP_CORRUPT, "%s is damaged; 'kprof pack' saves its names", path)) &&
+              append(path, kp_buffer_bytes(&names.output.pending), &error);
+    kp_profile_deinit(&profile);
+    kp_chunk_writer_deinit(&names.chunks);
+    kp_output_deinit(&names.output);
+    return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
+}
+
+static const kp_option options[] = {
+    {"symbols", 0, KP_OPTION_TEXTS, offsetof(kp_load_settings, symbol_folders), "DIR",
+     "Also look here for binaries and debug files"},
+    {0},
+};
+
+const kp_command kp_append_names_command = {
+    .name = "append-names",
+    .operands = "FILE",
+    .groups = (const kp_option_group[]){{options, 0}, {0}},
+    .settings_size = sizeof(kp_load_settings),
+    .run = run,
+};

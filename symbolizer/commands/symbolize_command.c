@@ -1,0 +1,102 @@
+#include "symbolizer/commands/symbolize_command.h"
+
+#include "base/text.h"
+#include "formats/profile/folded.h"
+#include "formats/profile/perf_script.h"
+#include "formats/profile/pprof.h"
+#include "symbolizer/load/load.h"
+#include "symbolizer/load/merging.h"
+
+// Numbered like the words of --format.
+enum { BY_EXTENSION, PPROF, FOLDED, HTML, SVG, PERF_SCRIPT };
+
+typedef struct {
+    kp_load_settings load;
+    const char *output;
+    unsigned format;
+} symbolize_settings;
+
+static unsigned choose_format(const symbolize_settings *settings) {
+    static const struct {
+        const char *extension;
+        unsigned format;
+    } extensions[] = {{".pb.gz", PPROF}, {".pprof", PPROF}, {".html", HTML}, {".svg", SVG}};
+    for (size_t i = 0; !settings->format && settings->output && i < KP_COUNT(extensions); i++)
+        if (kp_ends_with(settings->output, extensions[i].extension))
+            return extensions[i].format;
+    return settings->format ? settings->format : FOLDED;
+}
+
+typedef struct {
+    const kp_load_settings *settings;
+    kp_perf_script script;
+} script_job;
+
+// The profile's default value is not known until all has been read, so it is chosen here.
+static bool put_script_sample(void *context, const kp_profile *profile,
+                              const kp_timed_sample *sample) {
+    script_job *job = context;
+    const char *wanted = job->settings->value;
+    int value = kp_find_value(&profile->types, wanted ? wanted : KP_VALUE_WALL);
+    if (value < 0 && wanted)
+        return true;
+    kp_view view = kp_load_view(job->settings, profile);
+    view.value = (size_t)KP_MAX(value, 0);
+    return kp_perf_script_put(&job->script, profile, &view,
+                              &(kp_script_sample){sample->context, sample->stack, sample->cpu,
+                                                  sample->time_ns, sample->values[view.value]});
+}
+
+static bool write_profile(kp_load_request request, unsigned format, kp_output *output, kp_log *log,
+                          kp_error *error) {
+    kp_profile profile = {0};
+    script_job job = {request.settings, {.output = output}};
+    if (format == PERF_SCRIPT) {
+        request.watch = put_script_sample;
+        request.context = &job;
+    }
+    bool ok = kp_load(&request, &profile, log, error);
+    kp_view view = kp_load_view(request.settings, &profile);
+    if (ok && format == PPROF)
+        kp_pprof_write(&profile, &view, NULL, output);
+    else if (ok && format == FOLDED)
+        kp_folded_write(&profile, &view, output);
+    kp_perf_script_deinit(&job.script);
+    kp_profile_deinit(&profile);
+    return ok;
+}
+
+static int run(kp_invocation *invocation) {
+    const symbolize_settings *settings = invocation->settings;
+    kp_load_request request = {.settings = &settings->load,
+                               .inputs = kp_input_operands(invocation)};
+    unsigned format = choose_format(settings);
+    kp_output output;
+    kp_error error;
+    bool ok =
+        kp_output_open(&output, settings->output, format == PPROF ? KP_OUTPUT_BINARY : 0, &error) &&
+        write_profile(request, format, &output, invocation->log, &error) &&
+        kp_output_commit(&output, &error);
+    kp_output_deinit(&output);
+    return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
+}
+
+static const kp_option options[] = {
+    {"output", 'o', KP_OPTION_TEXT, offsetof(symbolize_settings, output), "FILE",
+     "Where to write (default: standard output)"},
+    {"format", 0, KP_OPTION_CHOICE, offsetof(symbolize_settings, format),
+     "pprof|folded|html|svg|perf-script", "Default: by FILE's extension, else folded"},
+    {0},
+};
+
+const kp_command kp_symbolize_command = {
+    .name = "symbolize",
+    .operands = "[INPUT...]",
+    .summary = "Write pprof, folded stacks, a flame graph or perf script text",
+    .details = "The extensions are .pb.gz and .pprof, .folded, .html and .svg.",
+    .groups = (const kp_option_group[]){{options, 0},
+                                        {kp_load_options, offsetof(symbolize_settings, load)},
+                                        {0}},
+    .settings_size = sizeof(symbolize_settings),
+    .run = run,
+};

@@ -1,0 +1,64 @@
+#include "symbolizer/load/coverage.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+// Without -v, only the few images that cost a visible share are worth a line.
+enum { GAPS_SHOWN = 3, SMALLEST_PER_MILLE = 10 };
+
+void kp_coverage_deinit(kp_coverage *coverage) {
+    kp_interner_deinit(&coverage->complaints);
+    kp_vector_deinit(&coverage->gaps);
+}
+
+static char *complain(kp_resolver *resolver, const kp_frame *frame) {
+    if (!frame->image)
+        return kp_format("%s addresses that lie in no known image",
+                         frame->flags & KP_FRAME_KERNEL ? "kernel" : "user");
+    const char *path = kp_resolver_image(resolver, frame->image)->path;
+    return kp_format("%s: %s", *path ? kp_base_name(path) : "an image with no path",
+                     kp_resolver_explain(resolver, frame->image));
+}
+
+void kp_coverage_add(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
+                     uint64_t times) {
+    if (!times || (frame->flags & KP_FRAME_TRUNCATED))
+        return;
+    coverage->frames += times;
+    if (frame->image && kp_resolver_place(resolver, frame->image, frame->position)->frame_count) {
+        coverage->named += times;
+        return;
+    }
+    char *complaint = complain(resolver, frame);
+    uint32_t number = kp_intern(&coverage->complaints, complaint, strlen(complaint));
+    free(complaint);
+    if (number == coverage->gaps.count) {
+        const uint8_t *kept = coverage->complaints.keys.items[number].data;
+        kp_vector_push(&coverage->gaps, (kp_name_gap){.complaint = (const char *)kept});
+    }
+    coverage->gaps.items[number].frames += times;
+}
+
+static int compare_gaps(const void *left, const void *right) {
+    const kp_name_gap *a = left, *b = right;
+    return a->frames != b->frames ? KP_COMPARE(b->frames, a->frames)
+                                  : strcmp(a->complaint, b->complaint);
+}
+
+void kp_coverage_report(kp_coverage *coverage, kp_log *log) {
+    if (!coverage->frames)
+        return;
+    // Rounded down, so that 100% means all.
+    kp_note(log, "named %.1f%% of %s frames",
+            (double)kp_scale(coverage->named, 1000, coverage->frames) / 10,
+            kp_show_count(coverage->frames).text);
+    kp_vector_sort(&coverage->gaps, compare_gaps);
+    for (size_t i = 0; i < coverage->gaps.count; i++) {
+        const kp_name_gap *gap = &coverage->gaps.items[i];
+        bool matters =
+            i < GAPS_SHOWN && kp_scale(gap->frames, 1000, coverage->frames) >= SMALLEST_PER_MILLE;
+        (matters ? kp_warn : kp_detail)(log, "no name for %.1f%%: %s",
+                                        100 * (double)gap->frames / (double)coverage->frames,
+                                        gap->complaint);
+    }
+}

@@ -1,0 +1,25 @@
+// How many of the frames have names, and which images cost the rest.
+#pragma once
+
+#include "base/intern.h"
+#include "formats/recording/packed.h"
+#include "symbolizer/names/resolver.h"
+
+typedef struct {
+    uint64_t frames;
+    const char *complaint; // The image and the reason.
+} kp_name_gap;
+
+// All zeros is empty.
+typedef struct {
+    uint64_t frames, named;
+    kp_interner complaints;
+    KP_VECTOR(kp_name_gap) gaps; // By complaint.
+} kp_coverage;
+
+void kp_coverage_deinit(kp_coverage *coverage);
+// Counts a frame that occurred this many times.
+void kp_coverage_add(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
+                     uint64_t times);
+// Ends the counting.
+void kp_coverage_report(kp_coverage *coverage, kp_log *log);

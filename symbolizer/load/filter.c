@@ -1,0 +1,137 @@
+#include "symbolizer/load/filter.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum { JUDGED = 1 << 0, IN_FOCUS = 1 << 1, IGNORED = 1 << 2 };
+
+// Names such as `c++` and `Helper (GPU)` are typed as they are, so for processes and threads the
+// text itself always matches, and need not be a regular expression.
+static bool compile(kp_patterns *patterns, kp_strings texts, const char *option, bool is_name,
+                    kp_error *error) {
+    for (size_t i = 0; i < texts.count; i++) {
+        kp_pattern pattern = {.compiled = kp_new(regex_t), .text = texts.items[i]};
+        pattern.is_id = is_name && kp_parse_u64(pattern.text, &pattern.id);
+        int status = regcomp(pattern.compiled, pattern.text, REG_EXTENDED);
+        if (status != 0) {
+            char reason[128];
+            regerror(status, pattern.compiled, reason, sizeof reason);
+            free(pattern.compiled);
+            pattern.compiled = NULL;
+            if (!is_name)
+                return kp_fail(error, KP_USAGE,
+                               "%s '%s' is not a regular expression: %s; put \\ before "
+                               "characters such as ( [ + *",
+                               option, pattern.text, reason);
+        }
+        kp_vector_push(patterns, pattern);
+    }
+    return true;
+}
+
+static bool parse_when(const char *text, const char *option, uint64_t now_ns, kp_when *when,
+                       kp_error *error) {
+    return !text || kp_when_parse(text, now_ns, when) ||
+           kp_fail(error, KP_USAGE,
+                   "%s takes a time such as 2h (ago), +2s (into the recording), 14:00, "
+                   "'yesterday 14:00' or 2031-05-17T14:00, not '%s'",
+                   option, text);
+}
+
+bool kp_filter_init(kp_filter *filter, const kp_load_settings *settings, kp_error *error) {
+    *filter = (kp_filter){0};
+    uint64_t now_ns = kp_unix_ns();
+    if (!compile(&filter->processes, settings->processes, "--process", true, error) ||
+        !compile(&filter->threads, settings->threads, "--thread", true, error) ||
+        !compile(&filter->focus, settings->focus, "--focus", false, error) ||
+        !compile(&filter->ignore, settings->ignore, "--ignore", false, error) ||
+        !parse_when(settings->since, "--since", now_ns, &filter->since, error) ||
+        !parse_when(settings->until, "--until", now_ns, &filter->until, error))
+        return false;
+    if (settings->since && filter->since.kind == filter->until.kind &&
+        filter->since.ns >= filter->until.ns)
+        return kp_fail(error, KP_USAGE, "--since '%s' is not before --until '%s'", settings->since,
+                       settings->until);
+    return true;
+}
+
+static void patterns_deinit(kp_patterns *patterns) {
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (patterns->items[i].compiled)
+            regfree(patterns->items[i].compiled);
+        free(patterns->items[i].compiled);
+    }
+    kp_vector_deinit(patterns);
+}
+
+void kp_filter_deinit(kp_filter *filter) {
+    patterns_deinit(&filter->processes);
+    patterns_deinit(&filter->threads);
+    patterns_deinit(&filter->focus);
+    patterns_deinit(&filter->ignore);
+    kp_vector_deinit(&filter->verdicts);
+}
+
+bool kp_filter_is_active(const kp_filter *filter) {
+    return filter->processes.count || filter->threads.count || filter->focus.count ||
+           filter->ignore.count || filter->since.kind || filter->until.kind;
+}
+
+static bool matches_whole(const kp_pattern *pattern, const char *name) {
+    // POSIX matches are the longest at the leftmost place, so a whole match is always found.
+    regmatch_t match;
+    return strcmp(pattern->text, name) == 0 ||
+           (pattern->compiled && regexec(pattern->compiled, name, 1, &match, 0) == 0 &&
+            match.rm_so == 0 && !name[match.rm_eo]);
+}
+
+static bool selects(const kp_patterns *patterns, const char *name, uint64_t id, bool is_main) {
+    for (size_t i = 0; i < patterns->count; i++) {
+        const kp_pattern *pattern = &patterns->items[i];
+        if ((pattern->is_id && pattern->id == id) || matches_whole(pattern, name) ||
+            (is_main && strcmp(pattern->text, "main") == 0))
+            return true;
+    }
+    return !patterns->count;
+}
+
+bool kp_filter_keeps_context(const kp_filter *filter, const kp_context *context) {
+    return selects(&filter->processes, context->process, (uint64_t)context->pid, false) &&
+           selects(&filter->threads, context->thread, context->tid,
+                   context->flags & KP_CONTEXT_MAIN_THREAD);
+}
+
+static bool matches_any(const kp_patterns *patterns, const char *name) {
+    for (size_t i = 0; i < patterns->count; i++)
+        if (regexec(patterns->items[i].compiled, name, 0, NULL, 0) == 0)
+            return true;
+    return false;
+}
+
+static uint8_t judge(const kp_filter *filter, const kp_profile *profile, uint32_t number) {
+    const kp_location *location = kp_profile_location(profile, number);
+    uint8_t verdict = JUDGED;
+    for (size_t i = 0; i < location->line_count; i++) {
+        const char *name = kp_profile_function(profile, location->lines[i].function)->name;
+        if (matches_any(&filter->focus, name))
+            verdict |= IN_FOCUS;
+        if (matches_any(&filter->ignore, name))
+            verdict |= IGNORED;
+    }
+    return verdict;
+}
+
+bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stack stack) {
+    if (!filter->focus.count && !filter->ignore.count)
+        return true;
+    while (filter->verdicts.count < kp_profile_location_count(profile))
+        kp_vector_push(&filter->verdicts, 0);
+    unsigned verdict = filter->focus.count ? 0 : IN_FOCUS;
+    for (size_t i = 0; i < stack.depth; i++) {
+        uint8_t *known = &filter->verdicts.items[stack.locations[i]];
+        if (!*known)
+            *known = judge(filter, profile, stack.locations[i]);
+        verdict |= *known;
+    }
+    return (verdict & (IN_FOCUS | IGNORED)) == IN_FOCUS;
+}

@@ -1,0 +1,33 @@
+// The filters that keep or drop whole samples. A repeated --process, --thread or --focus keeps what
+// matches any of its values.
+#pragma once
+
+#include "symbolizer/load/load.h"
+#include "symbolizer/load/when.h"
+
+#include <regex.h>
+
+typedef struct {
+    regex_t *compiled; // NULL if the text is not a regular expression, and so matches only itself.
+    const char *text;
+    bool is_id;
+    uint64_t id;
+} kp_pattern;
+
+typedef KP_VECTOR(kp_pattern) kp_patterns;
+
+typedef struct {
+    kp_patterns processes, threads, focus, ignore;
+    kp_when since, until;
+    KP_VECTOR(uint8_t) verdicts; // By location.
+} kp_filter;
+
+// Deinitialize the filter whatever the result.
+bool kp_filter_init(kp_filter *filter, const kp_load_settings *settings, kp_error *error);
+void kp_filter_deinit(kp_filter *filter);
+
+// True if it can drop anything.
+bool kp_filter_is_active(const kp_filter *filter);
+bool kp_filter_keeps_context(const kp_filter *filter, const kp_context *context);
+// One filter serves one profile.
+bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stack stack);

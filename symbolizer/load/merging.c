@@ -1,0 +1,118 @@
+#include "symbolizer/load/merging.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+// pprof files spell `cache-misses` as `cache_misses`.
+static bool is_same_name(const char *a, const char *b) {
+    for (; *a && *b; a++, b++)
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) &&
+            (isalnum((unsigned char)*a) || isalnum((unsigned char)*b)))
+            return false;
+    return *a == *b;
+}
+
+int kp_find_value(const kp_value_types *types, const char *name) {
+    int exact = kp_value_types_find(types, name);
+    for (size_t i = 0; exact < 0 && i < types->count; i++)
+        if (is_same_name(types->items[i].name, name))
+            return (int)i;
+    return exact;
+}
+
+int kp_merging_column(kp_profile *profile, const kp_value_type *type) {
+    int column = kp_find_value(&profile->types, type->name);
+    if (column < 0)
+        return kp_value_types_add(&profile->types, type->name, type->unit);
+    return strcmp(profile->types.items[column].unit, type->unit) == 0 ? column : -1;
+}
+
+static void list_types(const kp_value_types *types, kp_error *error) {
+    kp_buffer list = {0};
+    for (size_t i = 0; i < types->count; i++)
+        kp_buffer_printf(&list, "%s%s/%s", i ? ", " : "", types->items[i].name,
+                         types->items[i].unit);
+    kp_error_remedy(error, "it has %s", kp_buffer_text(&list));
+    kp_buffer_deinit(&list);
+}
+
+static bool adopt(kp_merging *merging, kp_profile *profile, const kp_input_values *input,
+                  const char *wanted, kp_error *error) {
+    int shown = wanted ? kp_find_value(input->types, wanted) : (int)input->default_value;
+    if (shown < 0 && !input->is_empty) {
+        kp_error_set(error, KP_UNSUPPORTED, "%s has no value called '%s'", input->name, wanted);
+        list_types(input->types, error);
+        return false;
+    }
+    if (shown >= 0)
+        merging->shown = input->types->items[shown];
+    kp_copy_text(merging->first_name, sizeof merging->first_name, input->name);
+    profile->period_type = input->period_type;
+    profile->period = input->period;
+    return true;
+}
+
+static bool check_compatible(kp_merging *merging, const kp_profile *profile,
+                             const kp_input_values *input, const char *wanted, kp_error *error) {
+    const kp_value_type *shown = &merging->shown;
+    int found = kp_find_value(input->types, shown->name);
+    if (found < 0 || strcmp(input->types->items[found].unit, shown->unit) != 0) {
+        kp_error_set(error, KP_UNSUPPORTED, "cannot merge %s with %s, as it has no %s/%s",
+                     input->name, merging->first_name, shown->name, shown->unit);
+        list_types(input->types, error);
+        kp_error_remedy(error, "name a value that all inputs have with --value");
+        return false;
+    }
+    const char *ours = profile->period_type.name, *theirs = input->period_type.name;
+    if (*ours && *theirs && !is_same_name(ours, theirs) && !wanted)
+        return kp_fail(error, KP_UNSUPPORTED,
+                       "cannot merge %s, which samples %s, with %s, which samples %s; "
+                       "name a value that means the same in both with --value",
+                       input->name, theirs, merging->first_name, ours);
+    merging->periods_differ |= profile->period && input->period && profile->period != input->period;
+    return true;
+}
+
+bool kp_merging_add(kp_merging *merging, kp_profile *profile, const kp_input_values *input,
+                    const char *wanted, kp_error *error) {
+    uint32_t columns = 0;
+    for (size_t i = 0; i < input->types->count; i++) {
+        int column = kp_merging_column(profile, &input->types->items[i]);
+        columns |= column < 0 ? 0 : 1U << column;
+    }
+    if (!merging->inputs) {
+        merging->inputs = !input->is_empty;
+        merging->common = columns;
+        return adopt(merging, profile, input, wanted, error);
+    }
+    if (input->is_empty)
+        return true;
+    merging->inputs++;
+    merging->common &= columns;
+    return check_compatible(merging, profile, input, wanted, error);
+}
+
+void kp_merging_finish(const kp_merging *merging, kp_profile *profile, kp_log *log) {
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->types.count; i++) {
+        if (merging->common >> i & 1) {
+            profile->types.items[kept] = profile->types.items[i];
+            memmove(&profile->columns[kept++], &profile->columns[i], sizeof profile->columns[i]);
+        } else {
+            if (profile->columns[i].count)
+                kp_warn(log, "the value '%s' is left out, since not every input has it",
+                        profile->types.items[i].name);
+            kp_vector_deinit(&profile->columns[i]);
+        }
+    }
+    memset(profile->columns + kept, 0, (KP_MAX_VALUES - kept) * sizeof *profile->columns);
+    profile->types.count = kept;
+    if (!kept)
+        kp_value_types_add(&profile->types, KP_VALUE_SAMPLES, KP_UNIT_COUNT);
+    int shown = kp_find_value(&profile->types, merging->shown.name);
+    profile->default_value = shown < 0 ? 0 : (size_t)shown;
+    if (merging->periods_differ && strcmp(merging->shown.name, KP_VALUE_SAMPLES) == 0)
+        kp_warn(log, "the inputs were sampled at different rates, so their samples weigh "
+                     "differently; --value cpu counts time instead");
+}

@@ -1,0 +1,35 @@
+// Which values several inputs have in common. Totals over some inputs only would mislead, so the
+// profile ends with the types that every input has.
+#pragma once
+
+#include "symbolizer/load/load.h"
+
+// What one input measures.
+typedef struct {
+    const char *name;
+    const kp_value_types *types;
+    size_t default_value;
+    kp_value_type period_type;
+    int64_t period;
+    bool is_empty; // It has no samples, so it conflicts with nothing.
+} kp_input_values;
+
+// All zeros is empty.
+typedef struct {
+    size_t inputs;
+    kp_value_type shown;
+    char first_name[256];
+    uint32_t common; // Bit n: every input so far has the profile's type n.
+    bool periods_differ;
+} kp_merging;
+
+// The index of the value that a user means by this name, or -1.
+int kp_find_value(const kp_value_types *types, const char *name);
+// The profile's index for an input's type, which is added if new; -1 if there is no room or the
+// units differ.
+int kp_merging_column(kp_profile *profile, const kp_value_type *type);
+// After each input. wanted is the value that the user named, or NULL.
+bool kp_merging_add(kp_merging *merging, kp_profile *profile, const kp_input_values *input,
+                    const char *wanted, kp_error *error);
+// Drops the types that some input lacks, and sets the default value.
+void kp_merging_finish(const kp_merging *merging, kp_profile *profile, kp_log *log);

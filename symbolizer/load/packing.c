@@ -1,0 +1,141 @@
+#include "symbolizer/load/packing.h"
+
+#include "symbolizer/load/observer.h"
+
+typedef struct {
+    kp_chunk_writer chunks;
+    kp_packer *packer;
+    const kp_profile *profile;
+    uint64_t samples, start_ns, end_ns;
+    uint64_t unix_minus_clock_ns; // Of the first recording; 0 if it has no date.
+    uint32_t recordings;
+
+    // Of the recording being read. Its image n is image first_image + n of the packed file.
+    kp_resolver *resolver;
+    uint32_t first_image, last_image;
+    kp_u32s is_used; // By frame.
+    KP_VECTOR(kp_position) positions;
+    KP_VECTOR(kp_frame) frames;
+    kp_image renamed;
+} job;
+
+// A file to share holds only the facts that its readers need: no host name, and no command line of
+// a process that the filters may have dropped.
+static void copy_facts(kp_facts *into, const kp_facts *from) {
+    static const char *const keys[] = {
+        KP_FACT_SOURCE,       KP_FACT_ARCH,          KP_FACT_OS,
+        KP_FACT_OS_VERSION,   KP_FACT_CPU,           KP_FACT_CPU_COUNT,
+        KP_FACT_PERIOD_NS,    KP_FACT_EVENT,         KP_FACT_WALL,
+        KP_FACT_EVENT_PERIOD, KP_FACT_START_UNIX_NS,
+    };
+    for (size_t i = 0; i < KP_COUNT(keys); i++)
+        if (kp_facts_text(from, keys[i]))
+            kp_facts_set(into, keys[i], kp_facts_get(from, keys[i]));
+}
+
+static void begin(void *context, const kp_open_recording *open) {
+    job *pack = context;
+    const kp_recording *recording = open->recording;
+    pack->resolver = open->resolver;
+    pack->first_image = pack->last_image;
+    pack->is_used.count = pack->positions.count = 0;
+    if (pack->recordings++)
+        return;
+    kp_facts facts = {0};
+    copy_facts(&facts, &recording->facts);
+    kp_facts_set_number(&facts, KP_FACT_START_NS, recording->start_ns);
+    pack->packer = kp_packer_create(&pack->chunks, &facts);
+    kp_facts_deinit(&facts);
+}
+
+// A position means the same in two recordings only if the image has an id and cannot move. Any
+// other image gets an inode number of its own for each recording, so that names do not mix.
+static const kp_image *image_as_packed(void *context, uint32_t image) {
+    job *pack = context;
+    pack->renamed = *kp_resolver_image(pack->resolver, image);
+    if (pack->recordings > 1 &&
+        (!pack->renamed.id_size || pack->renamed.anchor == KP_ANCHOR_ADDRESS))
+        pack->renamed.inode = kp_hash_mix(pack->renamed.inode, pack->recordings);
+    return &pack->renamed;
+}
+
+static const kp_image *find_image(void *context, uint32_t image) {
+    return image_as_packed(context, image - ((job *)context)->first_image);
+}
+
+static void add_sample(void *context, const kp_open_recording *open,
+                       const kp_numbered_sample *sample, const int64_t *values) {
+    job *pack = context;
+    pack->frames.count = 0;
+    for (size_t i = 0; i < sample->depth; i++) {
+        kp_frame frame = *kp_placer_frame(open->placer, sample->frames[i]);
+        if (frame.image) {
+            uint32_t *is_used = kp_u32s_slot(&pack->is_used, sample->frames[i]);
+            if (!*is_used)
+                kp_vector_push(&pack->positions, (kp_position){frame.position, frame.image});
+            *is_used = true;
+            frame.image += pack->first_image;
+            pack->last_image = KP_MAX(pack->last_image, frame.image);
+        }
+        kp_vector_push(&pack->frames, frame);
+    }
+    const kp_owner *owner = kp_placer_owner(open->placer, sample->owner);
+    pack->samples += !(owner->flags & KP_OWNER_WAITING);
+    kp_packer_add(pack->packer,
+                  &(kp_placed_sample){sample->time_ns + open->clock_shift_ns, sample->cpu, owner,
+                                      pack->frames.items, sample->depth, &pack->profile->types,
+                                      values, find_image, pack});
+}
+
+static void add_names(void *context, kp_bytes payload) {
+    job *pack = context;
+    kp_packer_add_names(pack->packer, payload);
+}
+
+static void end(void *context, const kp_open_recording *open) {
+    job *pack = context;
+    kp_resolver_save_places(open->resolver, pack->positions.items, pack->positions.count, add_names,
+                            pack);
+    uint64_t start_ns = open->from_ns + open->clock_shift_ns;
+    pack->start_ns = pack->recordings == 1 ? start_ns : KP_MIN(pack->start_ns, start_ns);
+    pack->end_ns = KP_MAX(pack->end_ns, open->to_ns + open->clock_shift_ns);
+    uint64_t unix_ns = kp_facts_number(&open->recording->facts, KP_FACT_START_UNIX_NS, 0);
+    if (pack->recordings == 1 && unix_ns)
+        pack->unix_minus_clock_ns = unix_ns - open->recording->start_ns;
+}
+
+static void finish(job *pack) {
+    kp_facts facts = {0};
+    kp_facts_set_number(&facts, KP_FACT_START_NS, pack->start_ns);
+    kp_facts_set_number(&facts, KP_FACT_END_NS, pack->end_ns);
+    if (pack->unix_minus_clock_ns)
+        kp_facts_set_number(&facts, KP_FACT_START_UNIX_NS,
+                            pack->start_ns + pack->unix_minus_clock_ns);
+    kp_facts_set_number(&facts, KP_FACT_COVERED_NS, pack->profile->covered_ns);
+    if (pack->profile->damaged)
+        kp_facts_set_number(&facts, KP_FACT_DAMAGED_INPUT, 1);
+    kp_packer_finish(pack->packer, &facts, &pack->profile->loss);
+    kp_facts_deinit(&facts);
+}
+
+bool kp_pack(const kp_load_settings *settings, kp_strings inputs, kp_output *output,
+             uint64_t *samples, kp_log *log, kp_error *error) {
+    static const kp_load_observer observer = {begin, add_sample, end};
+    kp_profile profile = {0};
+    job pack = {.chunks.output = output, .profile = &profile};
+    kp_load_request request = {
+        .settings = settings, .inputs = inputs, .context = &pack, .observer = &observer};
+    bool ok = kp_load(&request, &profile, log, error) &&
+              (pack.packer ||
+               kp_fail(error, KP_ABSENT, "nothing was recorded in that time; widen the range"));
+    if (ok)
+        finish(&pack);
+    *samples = pack.samples;
+    kp_profile_deinit(&profile);
+    kp_packer_destroy(pack.packer);
+    kp_chunk_writer_deinit(&pack.chunks);
+    kp_vector_deinit(&pack.is_used);
+    kp_vector_deinit(&pack.positions);
+    kp_vector_deinit(&pack.frames);
+    return ok;
+}
