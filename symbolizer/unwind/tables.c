@@ -131,7 +131,7 @@ static bool rule_from_debug_frame(const question *asked, kp_unwind_rule *rule) {
     if (!rule_from_cfi(asked, &tables->debug_frame, rule))
         return false;
     // Go keeps frame pointers, and its tables follow neither them nor its changes of stack.
-    if (kp_object_section(tables->object, ".go.buildinfo", &section))
+    if (kp_object_has_section(tables->object, ".go.buildinfo"))
         *rule = link_rule_or(rule->flags & KP_RULE_LINK, asked->arch, KP_RULE_FRAMED);
     return true;
 }

@@ -1,0 +1,184 @@
+#include "symbolizer/names/resolver.h"
+
+#include "tests/support/support.h"
+#include "tests/support/toolchain.h"
+#include "tests/symbolizer/demangle/swift_runtime.h"
+
+static const char source[] = "static inline int inner(volatile int *p) { return *p * *p; }\n"
+                             "int main(int count) { return inner(&count); }\n";
+static const char other_source[] = "int main(int count) { return 0; }\n"
+                                   "int newer(volatile int *p) { return *p * *p * *p * *p; }\n";
+
+static kp_library *library;
+static kp_resolver *resolver;
+static kp_buffer saved;
+
+static void end_run(void) {
+    kp_resolver_destroy(resolver);
+    kp_library_destroy(library);
+}
+
+// A new run of the symbolizer on a recording of this image, with whatever has been saved.
+static uint32_t start_run(const kp_image *image) {
+    end_run();
+    setenv("XDG_CACHE_HOME", kp_test_path("caches"), 1);
+    library = kp_library_create((kp_strings){0}, kp_test_log());
+    kp_facts facts = {0};
+    kp_facts_set_text(&facts, KP_FACT_ARCH, "arm64");
+    resolver = kp_resolver_create(library, &facts);
+    kp_facts_deinit(&facts);
+    kp_error error;
+    kp_assert_ok(kp_resolver_load_names(resolver, kp_buffer_bytes(&saved), &error));
+    return kp_resolver_add_image(resolver, image);
+}
+
+static void release(void) {
+    end_run();
+    kp_buffer_deinit(&saved);
+}
+
+TestSuite(resolver, .fini = release);
+
+static void append(void *buffer, kp_bytes payload) {
+    kp_buffer_put(buffer, payload.data, payload.size);
+}
+
+// Innermost first, as in "inner:1 main:2".
+static const char *frames_at(uint32_t image, uint64_t position) {
+    const kp_place *place = kp_resolver_place(resolver, image, position);
+    const char *text = "";
+    for (size_t i = 0; i < place->frame_count; i++)
+        text = kp_test_format("%s%s%s:%u", text, i ? " " : "",
+                              kp_library_display_name(library, &place->frames[i], false),
+                              place->frames[i].line);
+    return text;
+}
+
+static void attach(kp_attachment_kind kind, const char *path, kp_bytes bytes) {
+    kp_resolver_attach(resolver, &(kp_attachment){kind, path, bytes});
+}
+
+// Builds app, and gives a position in its inlined call.
+static kp_image build(const char *flags, uint64_t *position) {
+    const char *path = kp_test_build_elf("app", KP_ARCH_ARM64, source, flags);
+    *position = kp_test_inlined_address(path, "main", "inner") - kp_test_base_address(path);
+    return kp_test_image(path);
+}
+
+Test(resolver, saved_answers_outlast_a_rebuild) {
+    uint64_t position, beyond = 1 << 30;
+    kp_image image = build("", &position);
+    uint32_t number = start_run(&image);
+    cr_assert_eq(kp_resolver_add_image(resolver, &image), number);
+    cr_assert_str_eq(frames_at(number, position), "inner:1 main:2");
+    kp_unwind_rule rule = *kp_resolver_rule(resolver, number, position);
+    cr_assert_not(kp_resolver_place(resolver, number, beyond)->is_inside);
+    cr_assert_null(kp_resolver_rule(resolver, number, beyond));
+    kp_resolver_save_all(resolver, append, &saved);
+
+    kp_test_build_elf("app", KP_ARCH_ARM64, other_source, "");
+    number = start_run(&image);
+    cr_assert_str_eq(frames_at(number, position), "inner:1 main:2");
+    cr_assert(kp_resolver_place(resolver, number, position)->is_inside);
+    cr_assert_arr_eq(kp_resolver_rule(resolver, number, position), &rule, sizeof rule);
+    cr_assert_not(kp_resolver_place(resolver, number, beyond)->is_inside);
+    cr_assert_null(kp_resolver_rule(resolver, number, beyond));
+
+    saved.size = 0;
+    number = start_run(&image);
+    cr_assert_str_empty(frames_at(number, position));
+    cr_assert_null(kp_resolver_rule(resolver, number, position));
+    kp_assert_contains(kp_resolver_explain(resolver, number), "build id");
+}
+
+Test(resolver, better_names_win_over_saved_and_cached_ones) {
+    uint64_t position;
+    kp_image image = build("", &position);
+    kp_test_shell("mv app whole && '%s' -o app whole", kp_test_tool("llvm-strip"));
+    uint32_t number = start_run(&image);
+    cr_assert_str_empty(frames_at(number, position));
+    kp_resolver_save_all(resolver, append, &saved);
+    cr_assert_str_empty(frames_at(start_run(&image), position));
+
+    kp_test_shell("rm app");
+    number = start_run(&image);
+    cr_assert(kp_resolver_place(resolver, number, position)->is_inside);
+    kp_assert_contains(kp_resolver_explain(resolver, number), "strip");
+    kp_test_shell("cp whole app");
+    cr_assert_str_eq(frames_at(start_run(&image), position), "inner:1 main:2");
+}
+
+Test(resolver, without_an_id_saved_names_are_final) {
+    uint64_t position;
+    kp_image image = build("-Wl,--build-id=none", &position);
+    kp_test_shell("'%s' --strip-debug app", kp_test_tool("llvm-strip"));
+    uint32_t number = start_run(&image);
+    kp_resolver_save_places(resolver, &(kp_position){position, number}, 1, append, &saved);
+    kp_test_build_elf("app", KP_ARCH_ARM64, other_source, "-Wl,--build-id=none");
+    number = start_run(&image);
+    cr_assert_str_eq(frames_at(number, position), "main:0");
+    cr_assert_str_empty(frames_at(number, position + 4));
+    cr_assert_null(kp_resolver_rule(resolver, number, position));
+}
+
+Test(resolver, the_cache_answers_until_a_dsym_appears) {
+    const char *path = kp_test_build_macho("app", KP_ARCH_ARM64, source, "");
+    kp_test_make_dsym(path);
+    uint64_t position = kp_test_inlined_address(path, "main", "inner") - kp_test_base_address(path);
+    kp_test_shell("mkdir away && mv app.dSYM away/later && rm app.o");
+    kp_image image = kp_test_image(path);
+    kp_test_log()->verbose = true;
+    cr_assert_str_eq(frames_at(start_run(&image), position), "main:0");
+    cr_assert_null(strstr(kp_test_logged(), "cached names"));
+    cr_assert_str_eq(frames_at(start_run(&image), position), "main:0");
+    kp_assert_contains(kp_test_logged(), "cached names");
+    kp_test_shell("mv away/later app.dSYM");
+    cr_assert_str_eq(frames_at(start_run(&image), position), "inner:1 main:2");
+    cr_assert_str_eq(frames_at(start_run(&image), position), "inner:1 main:2");
+}
+
+Test(resolver, attachments_name_code_that_has_no_file) {
+    kp_image jit = {KP_IMAGE_JIT, KP_ANCHOR_ADDRESS, "/perf-1.map"};
+    uint32_t number = start_run(&jit);
+    attach(KP_ATTACHMENT_SYMBOLS, jit.path, kp_bytes_of_string("1000 20 old\nnonsense\n"));
+    attach(KP_ATTACHMENT_SYMBOLS, jit.path, kp_bytes_of_string("1008 8 new\n"));
+    uint64_t position;
+    kp_image vdso = build("", &position);
+    vdso.kind = KP_IMAGE_VDSO;
+    vdso.path = "[vdso]";
+    attach(KP_ATTACHMENT_IMAGE, vdso.path, kp_test_read(kp_test_path("app")));
+
+    cr_assert_str_eq(frames_at(number, 0x1000), "old:0");
+    cr_assert_str_eq(frames_at(number, 0x100c), "new:0");
+    cr_assert_eq(kp_resolver_place(resolver, number, 0x100c)->function_offset, 0x1008);
+    cr_assert_str_empty(frames_at(number, 0x1020));
+    kp_assert_contains(kp_test_logged(), "/perf-1.map: left out 1 line ");
+    number = kp_resolver_add_image(resolver, &vdso);
+    cr_assert_str_eq(frames_at(number, position), "inner:1 main:2");
+    cr_assert(kp_resolver_rule(resolver, number, position)->flags & KP_RULE_LINK);
+    jit.path = "/perf-2.map";
+    number = kp_resolver_add_image(resolver, &jit);
+    cr_assert_str_empty(frames_at(number, 0x1000));
+    kp_assert_contains(kp_resolver_explain(resolver, number), "perf map");
+}
+
+Test(resolver, saved_swift_names_need_no_runtime) {
+    const char *path = kp_test_build_macho("app", KP_ARCH_ARM64,
+                                           "int load(void) __asm__(\"_" KP_TEST_SWIFT_NAME
+                                           "\"); int load(void) { return 1; }\n"
+                                           "int main() { return 0; }",
+                                           "-g0");
+    uint64_t position =
+        kp_test_symbol_address(path, KP_TEST_SWIFT_NAME) - kp_test_base_address(path);
+    kp_image image = kp_test_image(path);
+    setenv("KPROF_SWIFT_LIBRARY", KP_TEST_SWIFT_RUNTIME, 1);
+    uint32_t number = start_run(&image);
+    kp_resolver_save_places(resolver, &(kp_position){position, number}, 1, append, &saved);
+
+    setenv("KPROF_SWIFT_LIBRARY", kp_test_path("absent"), 1);
+    number = start_run(&image);
+    cr_assert_str_eq(frames_at(number, position), "App.load:0");
+    const kp_source_frame *frame = kp_resolver_place(resolver, number, position)->frames;
+    cr_assert_str_eq(kp_library_display_name(library, frame, true), KP_TEST_SWIFT_FULL_NAME);
+    cr_assert_str_empty(kp_test_logged());
+}
