@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/units.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -131,6 +132,19 @@ bool kp_read_file(const char *path, size_t limit, kp_buffer *into, kp_error *err
     return into->size - start <= limit ||
            kp_fail(error, KP_UNSUPPORTED, "%s is larger than the limit of %s", path,
                    kp_show_size(limit).text);
+}
+
+bool kp_read_folder(const char *path, void (*visit)(void *context, const char *name), void *context,
+                    kp_error *error) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return kp_fail_os(error, errno, "cannot open %s", path);
+    for (const struct dirent *entry; errno = 0, (entry = readdir(folder));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            visit(context, entry->d_name);
+    int reason = errno;
+    closedir(folder);
+    return !reason || kp_fail_os(error, reason, "cannot read %s", path);
 }
 
 static bool map_descriptor(int descriptor, const char *path, kp_bytes *bytes, kp_error *error) {

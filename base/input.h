@@ -26,6 +26,10 @@ bool kp_input_load(const kp_input *input, uint64_t offset, uint64_t size, kp_buf
 // Appends a whole file of at most limit bytes, trusting no stated size, as /proc needs.
 bool kp_read_file(const char *path, size_t limit, kp_buffer *into, kp_error *error);
 
+// Gives each name in a folder but `.` and `..`, in no stated order.
+bool kp_read_folder(const char *path, void (*visit)(void *context, const char *name), void *context,
+                    kp_error *error);
+
 // Maps a regular file read-only. Anything else, such as a FIFO, is refused without blocking.
 bool kp_map_file(const char *path, kp_bytes *bytes, kp_error *error);
 void kp_unmap_file(kp_bytes *bytes);

@@ -1,0 +1,36 @@
+// The agent's store: a folder of recordings, called windows, each named after the time that it
+// covers, so that a question about a time range opens only the windows in it.
+#pragma once
+
+#include "base/arena.h"
+#include "base/memory.h"
+
+// The installed agent's store, or a symbolic link to it.
+#ifdef __linux__
+#define KP_INSTALLED_STORE "/var/lib/kprof/store"
+#else
+#define KP_INSTALLED_STORE "/var/db/kprof/store"
+#endif
+
+typedef struct {
+    uint64_t start_unix_ns, end_unix_ns; // Rounded outwards to milliseconds.
+    const char *name, *path;
+} kp_window;
+
+// As in 20310517T140000.250Z-10000ms-7.kprof: the start in UTC, the length, and a serial number
+// that keeps names apart when the clock is set back. The caller frees it.
+char *kp_window_name(uint64_t start_unix_ns, uint64_t end_unix_ns, uint64_t serial);
+// Fills in the times. False for any name that kp_window_name cannot give.
+bool kp_window_parse(const char *name, kp_window *window);
+
+// All zeros is empty.
+typedef struct {
+    KP_VECTOR(kp_window) windows; // Oldest first.
+    kp_arena strings;
+} kp_store_listing;
+
+// Opens no window, and passes over every other file.
+bool kp_store_list(const char *folder, kp_store_listing *listing, kp_error *error);
+void kp_store_listing_deinit(kp_store_listing *listing);
+// The store that is meant when none is named: $KPROF_STORE, or else the installed agent's.
+const char *kp_default_store(void);

@@ -1,0 +1,19 @@
+// One INPUT: what it is, and what stretch of time it holds.
+#pragma once
+
+#include "formats/store/store.h"
+#include "symbolizer/load/loader.h"
+
+typedef struct {
+    enum { KP_OPERAND_PROFILE, KP_OPERAND_RECORDING, KP_OPERAND_STORE } kind;
+    const char *path, *name;
+    kp_input input; // Stays open only if it cannot be opened twice.
+    bool is_open, has_date;
+    kp_span span;
+    kp_store_listing listing;
+} kp_operand;
+
+// Deinitialize the operand whatever the result; all zeros may be deinitialized too.
+bool kp_operand_init(kp_operand *operand, const char *path, const kp_filter *filter,
+                     kp_error *error);
+void kp_operand_deinit(kp_operand *operand);
