@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     kp_image image;
+    uint64_t inode_to_save;
     kp_answers given;
     bool is_prepared;      // The next two have been looked for.
     kp_answers *saved;     // Or NULL.
@@ -133,6 +134,7 @@ uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image) {
     if (!state->image.path) {
         kp_arena *arena = &resolver->store.arena;
         state->image = *image;
+        state->inode_to_save = image->inode;
         state->image.path = kp_arena_copy_string(arena, image->path ? image->path : "");
         state->image.hint = kp_arena_copy_string(arena, image->hint ? image->hint : "");
     }
@@ -166,8 +168,10 @@ static bool has_symbols(const image_state *state) {
 static kp_local_image *local_image(kp_resolver *resolver, image_state *state) {
     const kp_image *image = &state->image;
     kp_bytes contents = state->attachments ? state->attachments->contents : (kp_bytes){0};
+    // A packed file has the names that a kernel's attachment gave, without the attachment.
+    bool was_attached = has_symbols(state) || (state->saved && image->kind == KP_IMAGE_KERNEL);
     bool has_run_time_positions =
-        image->kind == KP_IMAGE_JIT || (image->anchor == KP_ANCHOR_ADDRESS && has_symbols(state));
+        image->kind == KP_IMAGE_JIT || (image->anchor == KP_ANCHOR_ADDRESS && was_attached);
     // Nothing would show that the file is still the one whose names were saved.
     bool is_unverifiable = state->saved && !image->id_size && !contents.data;
     if (!state->local && !has_run_time_positions && !is_unverifiable)
@@ -270,6 +274,10 @@ const char *kp_resolver_explain(kp_resolver *resolver, uint32_t image) {
     return "not among the saved names, and there is no UUID or build id to find the file by";
 }
 
+void kp_resolver_set_inode(kp_resolver *resolver, uint32_t image, uint64_t inode) {
+    state_of(resolver, image)->inode_to_save = inode;
+}
+
 static void save(kp_resolver *resolver, kp_saver *saver, uint32_t image, kp_answers *answers) {
     bool lacks_names = false;
     size_t position = 0;
@@ -279,7 +287,9 @@ static void save(kp_resolver *resolver, kp_saver *saver, uint32_t image, kp_answ
         lacks_names |= !place->frame_count;
     }
     answers->explanation = lacks_names ? kp_resolver_explain(resolver, image) : NULL;
-    kp_saver_add(saver, kp_resolver_image(resolver, image), answers);
+    kp_image key = *kp_resolver_image(resolver, image);
+    key.inode = state_of(resolver, image)->inode_to_save;
+    kp_saver_add(saver, &key, answers);
 }
 
 void kp_resolver_save_all(kp_resolver *resolver, kp_payload_handler *handler, void *context) {

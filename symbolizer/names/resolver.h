@@ -71,6 +71,9 @@ typedef struct {
     uint32_t image, unused;
 } kp_position;
 
+// Saves the image's answers as if it had this inode number. Nothing else about the image changes.
+void kp_resolver_set_inode(kp_resolver *resolver, uint32_t image, uint64_t inode);
+
 // Only the places of these positions, and no rules: for a packed file.
 void kp_resolver_save_places(kp_resolver *resolver, const kp_position *positions, size_t count,
                              kp_payload_handler *handler, void *context);

@@ -182,3 +182,52 @@ Test(resolver, saved_swift_names_need_no_runtime) {
     cr_assert_str_eq(kp_library_display_name(library, frame, true), KP_TEST_SWIFT_FULL_NAME);
     cr_assert_str_empty(kp_test_logged());
 }
+
+Test(resolver, run_time_addresses_are_not_looked_up_in_a_file) {
+    uint64_t position;
+    kp_image kernel = build("", &position);
+    kernel.kind = KP_IMAGE_KERNEL;
+    kernel.anchor = KP_ANCHOR_ADDRESS;
+    uint32_t number = start_run(&kernel);
+    attach(KP_ATTACHMENT_SYMBOLS, kernel.path, kp_bytes_of_string("0 1000000 slid\n"));
+    kp_resolver_set_inode(resolver, number, 7);
+    kp_resolver_save_places(resolver, &(kp_position){position, number}, 1, append, &saved);
+    kernel.inode = 7;
+    cr_assert_str_eq(frames_at(start_run(&kernel), position), "slid:0");
+}
+
+Test(resolver, objective_c_categories_and_blocks) {
+    static const char objective_c[] =
+        "void later(int (^block)(int));\n"
+        "__attribute__((objc_root_class)) @interface Canvas @end\n"
+        "@implementation Canvas + (int)count { return 1; } @end\n"
+        "@implementation Canvas (Drawing)\n"
+        "- (void)fill:(int)a with:(int)b { later(^(int x) { return x * a + b; }); }\n"
+        "@end\n"
+        "namespace ui { void paint(int a) { later(^(int x) { return x + a; }); } }\n"
+        "int main() { return 0; }\n";
+    static const char *const names[][2] = {
+        {"+[Canvas count]", "+[Canvas count]"},
+        {"-[Canvas(Drawing) fill:with:]", "-[Canvas(Drawing) fill:with:]"},
+        {"___29-[Canvas(Drawing) fill:with:]_block_invoke",
+         "__29-[Canvas(Drawing) fill:with:]_block_invoke"},
+        {"____ZN2ui5paintEi_block_invoke", "invocation function for block in ui::paint"},
+    };
+    const char *path =
+        kp_test_build_macho("app", KP_ARCH_ARM64, objective_c, "-x objective-c++ -fblocks");
+    const char *symbols = kp_test_shell("'%s' app", kp_test_tool("llvm-nm"));
+    uint64_t base = kp_test_base_address(path);
+    kp_image image = kp_test_image(path);
+    for (int has_dwarf = 1; has_dwarf >= 0; has_dwarf--) {
+        uint32_t number = start_run(&image);
+        for (size_t i = 0; i < KP_COUNT(names); i++) {
+            const char *symbol = strstr(symbols, kp_test_format(" t %s\n", names[i][0]));
+            cr_assert(symbol, "%s is not in %s", names[i][0], symbols);
+            const kp_place *place =
+                kp_resolver_place(resolver, number, strtoull(symbol - 16, NULL, 16) - base);
+            cr_assert(place->frame_count == 1 && (place->frames->line > 0) == has_dwarf);
+            cr_expect_str_eq(kp_library_display_name(library, place->frames, false), names[i][1]);
+        }
+        kp_test_shell("rm -f app.o");
+    }
+}
