@@ -125,14 +125,16 @@ static bool open_library(kp_unit *unit) {
     return unit->library;
 }
 
+static bool decode_node(kp_unit *unit, uint32_t node, kp_entry *entry) {
+    const kp_dwarf *supplement = unit->dwarf->supplement;
+    return open_library(unit) &&
+           kp_entry_read(unit->library, unit->outline.items[node].offset,
+                         supplement ? supplement->strings : (kp_bytes){0}, entry);
+}
+
 bool kp_unit_read_node(kp_unit *unit, uint32_t node, kp_entry *entry) {
-    kp_dwarf *dwarf = unit->dwarf;
-    kp_bytes strings = dwarf->supplement ? dwarf->supplement->strings : (kp_bytes){0};
-    if (open_library(unit) &&
-        kp_entry_read(unit->library, unit->outline.items[node].offset, strings, entry))
-        return true;
-    *entry = (kp_entry){0};
-    return kp_dwarf_fault(dwarf, "a DWARF entry is damaged");
+    return decode_node(unit, node, entry) ||
+           kp_dwarf_fault(unit->dwarf, "a DWARF entry is damaged");
 }
 
 static bool walk(kp_unit *unit, size_t limit) {
@@ -150,9 +152,12 @@ static bool walk(kp_unit *unit, size_t limit) {
 }
 
 bool kp_unit_read_root(kp_unit *unit) {
-    if (!unit->is_broken && !unit->outline.count)
-        unit->is_broken =
-            !walk(unit, 1) || !unit->outline.count || !kp_unit_read_node(unit, 0, &unit->root);
+    if (unit->is_broken || unit->outline.count)
+        return !unit->is_broken;
+    // libdwarf refuses the units with which Apple's DWARF 5 points to modules. They have no code.
+    unit->is_broken = !walk(unit, 1) || !unit->outline.count ||
+                      !(unit->outline.items[0].has_code ? kp_unit_read_node(unit, 0, &unit->root)
+                                                        : decode_node(unit, 0, &unit->root));
     return !unit->is_broken;
 }
 

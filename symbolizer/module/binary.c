@@ -41,8 +41,13 @@ static void prepare(kp_binary *binary) {
     const kp_binary_files *found = &binary->found;
     binary->is_prepared = true;
     kp_macho_add_table(binary->object, &binary->local_symbols, &binary->symbols);
-    add_symbols(binary, found->symbols);
-    if (found->code.object && found->code.object != found->symbols.object)
+    // A partly stripped binary can have the larger table and still lack names that its dSYM has.
+    if (found->dwarf.object)
+        add_symbols(binary, found->dwarf);
+    if (found->symbols.object != found->dwarf.object)
+        add_symbols(binary, found->symbols);
+    if (found->code.object && found->code.object != found->symbols.object &&
+        found->code.object != found->dwarf.object)
         add_symbols(binary, found->code);
     if (binary->is_vdso)
         kp_elf_add_jump_targets(binary->object, &binary->symbols);
@@ -105,6 +110,14 @@ static void add_source_frames(kp_binary *binary, uint64_t address) {
     }
 }
 
+// The symbol table has the full name where DWARF has a plain one, and the public alias. But of
+// equal functions that were merged into one, the lines are those of the one that DWARF names.
+static const char *choose_name(const kp_binary *binary, const kp_symbol *symbol,
+                               const kp_source_frame *frame) {
+    const char *described = *frame->linkage_name ? frame->linkage_name : frame->name;
+    return kp_symbols_has_alias(&binary->symbols, symbol, described) ? described : symbol->name;
+}
+
 size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_frame **frames) {
     if (binary->original) {
         uint64_t shift = kp_object_summarize(binary->object)->base -
@@ -120,10 +133,9 @@ size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_fra
         add_source_frames(binary, address);
     if (!list->count)
         kp_vector_push(list, (kp_source_frame){"", "", ""});
-    // The symbol table has the full name where DWARF has a plain one, and the public alias.
     kp_source_frame *outermost = &list->items[list->count - 1];
     if (symbol && *symbol->name && !is_overtaken(binary, symbol, address))
-        outermost->linkage_name = symbol->name;
+        outermost->linkage_name = choose_name(binary, symbol, outermost);
     *frames = list->items;
     return *outermost->linkage_name || *outermost->name ? list->count : 0;
 }

@@ -12,6 +12,11 @@ static bool is_os(const char *os, const char *name) {
     return os && strcmp(os, name) == 0;
 }
 
+// Other images than files may have a mere label, such as "[vdso]".
+static bool is_path(kp_image_kind kind, const char *path) {
+    return kind == KP_IMAGE_FILE ? *path != '\0' : *path == '/';
+}
+
 // Why a file cannot be an image that has no id; NULL when nothing speaks against it.
 static const char *doubt(const kp_search *search, const kp_image *image, const char *os,
                          const kp_found *candidate) {
@@ -64,7 +69,7 @@ static void find_at_paths(kp_search *search, const kp_image *image, const char *
     // An inode means something only on its own file system, which the hint leads to.
     if (image->hint && *image->hint)
         kp_vector_push(&paths, image->hint);
-    if (image->kind == KP_IMAGE_FILE ? *search->path != '\0' : *search->path == '/')
+    if (is_path(image->kind, search->path))
         kp_vector_push(&paths, search->path);
     for (size_t i = 0; i < paths.count && !search->found.all.count; i++) {
         if (image->id_size)
@@ -96,7 +101,7 @@ void kp_search_image(kp_search *search, const kp_image *image, const char *os) {
         kp_search_place(search, KP_PLACE_KERNELS);
     if (image->kind == KP_IMAGE_KERNEL && !found->dwarf.object)
         kp_search_place(search, KP_PLACE_KITS);
-    if (*search->path == '/')
+    if (is_path(image->kind, search->path))
         kp_search_near_dsyms(search, search->path);
     if (found->code.object && strcmp(found->code.file->path, search->path) != 0)
         kp_search_near_dsyms(search, found->code.file->path);

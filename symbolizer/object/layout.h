@@ -39,6 +39,7 @@ struct kp_object {
     struct {
         kp_bytes symbols, strings, indirect_symbols, function_starts;
         uint32_t cpu_type, cpu_subtype;
+        bool is_kext;
     } macho;
 };
 

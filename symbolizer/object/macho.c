@@ -13,6 +13,7 @@ enum {
     FILE_OBJECT = 1,
     FILE_EXECUTE = 2,
     FILE_DSYM = 10,
+    FILE_KEXT = 11,
     FILE_FILESET = 12,
     COMMAND_SEGMENT = 0x1,
     COMMAND_SYMTAB = 0x2,
@@ -211,6 +212,7 @@ static kp_object *create(macho_reader reader, kp_bytes start, kp_error *error) {
         return NULL;
     kp_object *object = reader.object = kp_new(kp_object);
     object->is_64_bit = header.is_64_bit;
+    object->macho.is_kext = header.file_type == FILE_KEXT;
     object->macho.cpu_type = header.cpu_type;
     object->macho.cpu_subtype = header.cpu_subtype;
     object->summary = (kp_object_summary){.format = KP_OBJECT_MACHO,

@@ -68,8 +68,8 @@ static void add_function_starts(kp_object *object, kp_symbols *symbols) {
     kp_vector_deinit(&code);
 }
 
-// Kexts have no list of function starts. Where local symbols were stripped too, a name would run on
-// over the functions after it, so each instruction that opens a frame counts as a start.
+// Kexts and old programs have no list of function starts. Where symbols were stripped, a name would
+// run on over the functions after it, so each instruction that opens a frame counts as a start.
 static void add_prologues(const kp_object *object, kp_symbols *symbols) {
     const uint32_t pacibsp = 0xd503237f, bti = 0xd503245f, push_and_set_rbp = 0xe5894855;
     const kp_section_entry *text = kp_object_find_section(object, ".text");
@@ -104,15 +104,20 @@ static void add_stubs(const kp_object *object, const kp_nlist_table *table, kp_s
     }
 }
 
+static bool has_local_names(const kp_symbols *symbols) {
+    for (size_t i = 0; i < symbols->list.count; i++)
+        if (!symbols->list.items[i].is_exported)
+            return true;
+    return false;
+}
+
 void kp_macho_add_symbols(kp_object *object, kp_symbols *symbols) {
     kp_nlist_table table = kp_macho_nlist_table(object);
     kp_macho_add_table(object, &table, symbols);
-    bool has_local_names = false;
-    for (size_t i = 0; i < symbols->list.count && !has_local_names; i++)
-        has_local_names = !symbols->list.items[i].is_exported;
+    symbols->has_dsym |= object->summary.is_debug_only;
     if (object->macho.function_starts.size)
         add_function_starts(object, symbols);
-    else if (!has_local_names)
+    else if (!symbols->has_dsym && (object->macho.is_kext || !has_local_names(symbols)))
         add_prologues(object, symbols);
     add_stubs(object, &table, symbols);
 }

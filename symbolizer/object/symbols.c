@@ -8,6 +8,7 @@ enum { COMPARED_LENGTH = 4096 };
 
 void kp_symbols_deinit(kp_symbols *symbols) {
     kp_vector_deinit(&symbols->list);
+    kp_vector_deinit(&symbols->aliases);
     kp_vector_deinit(&symbols->spans);
     kp_arena_deinit(&symbols->names);
 }
@@ -42,14 +43,17 @@ static size_t count_underscores(const char *name) {
     return count;
 }
 
-bool kp_symbol_is_better(const kp_symbol *a, const kp_symbol *b) {
-    if (!*a->name || !*b->name)
-        return *a->name;
-    int order = KP_COMPARE(a->certainty != KP_END_STATED, b->certainty != KP_END_STATED);
+static int compare_standing(const kp_symbol *a, const kp_symbol *b) {
+    int order = KP_COMPARE(!*a->name, !*b->name);
+    if (!order)
+        order = KP_COMPARE(a->certainty != KP_END_STATED, b->certainty != KP_END_STATED);
     if (!order)
         order = KP_COMPARE(b->is_exported, a->is_exported);
-    if (!order)
-        order = (int)count_underscores(a->name) - (int)count_underscores(b->name);
+    return order ? order : (int)count_underscores(a->name) - (int)count_underscores(b->name);
+}
+
+bool kp_symbol_is_better(const kp_symbol *a, const kp_symbol *b) {
+    int order = compare_standing(a, b);
     if (!order)
         order = (int)strnlen(a->name, COMPARED_LENGTH) - (int)strnlen(b->name, COMPARED_LENGTH);
     return (order ? order : strncmp(a->name, b->name, COMPARED_LENGTH)) < 0;
@@ -65,6 +69,7 @@ static void drop_aliases(kp_symbols *symbols) {
     size_t kept = 0;
     uint64_t stated_end = 0;
     for (size_t i = 0; i < symbols->list.count;) {
+        size_t first = i;
         kp_symbol best = list[i];
         kp_symbol_end certainty = best.certainty;
         for (i++; i < symbols->list.count && list[i].start == best.start; i++) {
@@ -72,6 +77,9 @@ static void drop_aliases(kp_symbols *symbols) {
             if (kp_symbol_is_better(&list[i], &best))
                 best = list[i];
         }
+        for (size_t other = first; other < i; other++)
+            if (list[other].name != best.name && !compare_standing(&list[other], &best))
+                kp_vector_push(&symbols->aliases, list[other]);
         if (best.certainty == KP_END_DOUBTFUL && certainty == KP_END_NEXT)
             best.certainty = certainty;
         if (best.certainty == KP_END_STATED)
@@ -97,4 +105,14 @@ void kp_symbols_finish(kp_symbols *symbols) {
 const kp_symbol *kp_symbols_find(const kp_symbols *symbols, uint64_t address) {
     const kp_span *span = kp_spans_find(&symbols->spans, address);
     return span ? &symbols->list.items[span->value] : NULL;
+}
+
+bool kp_symbols_has_alias(const kp_symbols *symbols, const kp_symbol *symbol, const char *name) {
+    const kp_symbol *aliases = symbols->aliases.items;
+    size_t i =
+        kp_count_at_or_below(aliases, symbols->aliases.count, sizeof *aliases, symbol->start);
+    for (; i && aliases[i - 1].start == symbol->start; i--)
+        if (strcmp(aliases[i - 1].name, name) == 0)
+            return true;
+    return false;
 }

@@ -24,8 +24,10 @@ typedef struct {
 
 typedef struct {
     KP_VECTOR(kp_symbol) list;
+    KP_VECTOR(kp_symbol) aliases; // Those that lost, but only by length or spelling.
     kp_spans spans;
     kp_arena names; // Those that the files do not hold as they are shown.
+    bool has_dsym;  // So no function lacks its symbol. A dSYM is added before its binary.
 } kp_symbols;
 
 void kp_symbols_deinit(kp_symbols *symbols);
@@ -39,6 +41,9 @@ void kp_symbols_finish(kp_symbols *symbols);
 // NULL when no function holds the address.
 const kp_symbol *kp_symbols_find(const kp_symbols *symbols, uint64_t address);
 
-// The order of aliases, whatever their order in the file: exported first, then fewer leading
-// underscores, then shorter, then bytewise.
+// True when name is another name of the symbol that is as good as its own.
+bool kp_symbols_has_alias(const kp_symbols *symbols, const kp_symbol *symbol, const char *name);
+
+// The order of aliases, whatever their order in the file: with a size first, then exported, then
+// with fewer leading underscores, then shorter, then bytewise.
 bool kp_symbol_is_better(const kp_symbol *a, const kp_symbol *b);
