@@ -4,24 +4,20 @@
 #include "src/catalog.h"
 
 // libpmc puts qualifiers after commas, as in `name,usr,count=2`.
-static bool is_qualifier(kp_bytes piece) {
+static bool is_qualifier(const char *piece) {
     static const char *const words[] = {"usr", "os",  "user",      "kernel", "edge",
                                         "inv", "any", "anythread", "pc",     "int"};
+    kp_bytes word = kp_bytes_of(piece, strcspn(piece, ",:/="));
     for (size_t i = 0; i < KP_COUNT(words); i++)
-        if (kp_bytes_equal(piece, kp_bytes_of_string(words[i])))
+        if (kp_bytes_equal(word, kp_bytes_of_string(words[i])))
             return true;
-    const uint8_t *equals = memchr(piece.data, '=', piece.size);
-    return equals && !memchr(piece.data, '/', (size_t)(equals - piece.data));
+    return piece[word.size] == '=';
 }
 
 static size_t first_event_length(const char *list) {
     size_t length = strcspn(list, ",");
-    while (list[length]) {
-        kp_bytes next = kp_bytes_of(list + length + 1, strcspn(list + length + 1, ","));
-        if (!is_qualifier(next))
-            break;
-        length += 1 + next.size;
-    }
+    while (list[length] && is_qualifier(list + length + 1))
+        length += 1 + strcspn(list + length + 1, ",");
     return length;
 }
 

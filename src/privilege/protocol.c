@@ -38,16 +38,16 @@ static bool have_unread(kp_link *link, size_t size) {
     return !link->is_broken;
 }
 
-bool kp_link_receive(kp_link *link, size_t limit, kp_frame *frame) {
-    if (!have_unread(link, KP_FRAME_HEADER_SIZE))
+bool kp_link_receive(kp_link *link, size_t limit, kp_message *message) {
+    if (!have_unread(link, KP_MESSAGE_HEADER_SIZE))
         return false;
-    size_t span = kp_frame_span(link->received.data + link->taken);
+    size_t span = kp_message_span(link->received.data + link->taken);
     link->is_broken = span > limit;
     if (!have_unread(link, span))
         return false;
     kp_cursor cursor =
-        kp_cursor_over(kp_bytes_of(link->received.data + link->taken, span), "frame");
-    *frame = kp_frame_take(&cursor);
+        kp_cursor_over(kp_bytes_of(link->received.data + link->taken, span), "message");
+    *message = kp_message_take(&cursor);
     link->taken += span;
     return true;
 }

@@ -1,18 +1,18 @@
-// What the user's kprof and its root helper say to each other, as frames. The helper greets first.
-// After that it only answers: with what its source gave the sink, with messages for the log, and
-// last with DONE or FAILED. Both ends are the same program, so nothing here is kept between
+// What the user's kprof and its root helper say to each other, as messages. The helper greets
+// first. After that it only answers: with what its source gave the sink, with lines for the log,
+// and last with DONE or FAILED. Both ends are the same program, so nothing here is kept between
 // releases.
 #pragma once
 
 #include "src/counting.h"
-#include "src/frames.h"
+#include "src/messages.h"
 
 // Followed by one byte: whether the helper has left sudo behind.
 #define KP_HELPER_GREETING "kprof helper " KP_VERSION "\n"
 
 enum {
-    KP_REQUEST_SOURCE = KP_FRAME_FIRST_FREE, // A verbose flag, then a plan.
-    KP_REQUEST_COUNTING,                     // Likewise. DONE says whether it wants to be polled.
+    KP_REQUEST_SOURCE = KP_MESSAGE_FIRST_FREE, // A verbose flag, then a plan.
+    KP_REQUEST_COUNTING,                       // Likewise. DONE says whether it wants to be polled.
     KP_REQUEST_START,
     KP_REQUEST_WAIT, // Drain or poll, for so many milliseconds.
     KP_REQUEST_WAKE, // Cuts a WAIT short by arriving, and gets no answer.
@@ -21,7 +21,7 @@ enum {
     KP_REQUEST_STOP,
     KP_REQUEST_DESTROY,
     KP_REQUEST_RESET,
-    KP_REPLY_MESSAGE,
+    KP_REPLY_LOG,
     KP_REPLY_DONE, // With a kp_count_result after counting has stopped.
     KP_REPLY_FAILED,
 };
@@ -39,9 +39,9 @@ typedef struct {
 void kp_link_deinit(kp_link *link);
 // Writes what is pending.
 bool kp_link_send(kp_link *link);
-// Waits for a frame, which lasts until the next call. False at the end of the input, and for a
-// frame of more than limit bytes.
-bool kp_link_receive(kp_link *link, size_t limit, kp_frame *frame);
+// Waits for a message, which lasts until the next call. False at the end of the input, and for a
+// message of more than limit bytes.
+bool kp_link_receive(kp_link *link, size_t limit, kp_message *message);
 
 // A plan comes from a less privileged process, so the decoders reject any that kprof's own command
 // line could not have made. Failure shows in the cursor.

@@ -14,7 +14,7 @@ typedef struct {
     kp_log *log;
 } proxy;
 
-static void relay_messages(kp_bytes lines, kp_log *log) {
+static void relay_log(kp_bytes lines, kp_log *log) {
     static const char prefix[] = "kprof: ";
     char *text = kp_copy(lines.data, lines.size), *rest = NULL;
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
@@ -26,27 +26,27 @@ static void relay_messages(kp_bytes lines, kp_log *log) {
 static bool await(const proxy *self, kp_sink *sink, kp_bytes *answer, kp_error *error) {
     kp_link *link = self->link;
     kp_link_send(link);
-    for (kp_frame frame; kp_link_receive(link, KP_MAX_FRAME_SIZE, &frame);) {
-        if (frame.kind == KP_REPLY_DONE) {
+    for (kp_message message; kp_link_receive(link, KP_MAX_MESSAGE_SIZE, &message);) {
+        if (message.kind == KP_REPLY_DONE) {
             if (answer)
-                *answer = frame.payload;
+                *answer = message.payload;
             return true;
         }
-        if (frame.kind == KP_REPLY_FAILED) {
-            kp_cursor cursor = kp_cursor_over(frame.payload, "reply");
+        if (message.kind == KP_REPLY_FAILED) {
+            kp_cursor cursor = kp_cursor_over(message.payload, "reply");
             kp_error_decode(&cursor, error);
             return false;
         }
-        if (frame.kind == KP_REPLY_MESSAGE)
-            relay_messages(frame.payload, self->log);
-        else if (!sink || !kp_frame_replay(frame, sink))
+        if (message.kind == KP_REPLY_LOG)
+            relay_log(message.payload, self->log);
+        else if (!sink || !kp_message_replay(message, sink))
             link->is_broken = true;
     }
     return kp_fail(error, KP_REFUSED, "the part of kprof that runs as root ended unexpectedly");
 }
 
 static void put_request(kp_link *link, uint32_t kind) {
-    kp_frame_end(&link->pending, kp_frame_begin(&link->pending, kind));
+    kp_message_end(&link->pending, kp_message_begin(&link->pending, kind));
 }
 
 static bool call(const void *object, uint32_t kind, kp_sink *sink, kp_error *error) {
@@ -59,9 +59,9 @@ static bool call(const void *object, uint32_t kind, kp_sink *sink, kp_error *err
 static bool call_wait(const void *object, kp_sink *sink, unsigned timeout_ms, kp_error *error) {
     const proxy *self = object;
     kp_link *link = self->link;
-    size_t start = kp_frame_begin(&link->pending, KP_REQUEST_WAIT);
+    size_t start = kp_message_begin(&link->pending, KP_REQUEST_WAIT);
     kp_buffer_put_uleb(&link->pending, KP_MIN(timeout_ms, (unsigned)KP_MAX_WAIT_MS));
-    kp_frame_end(&link->pending, start);
+    kp_message_end(&link->pending, start);
     // A signal here must end the wait over there.
     struct pollfd reply = {.fd = link->input, .events = POLLIN};
     if (kp_link_send(link) && poll(&reply, 1, -1) < 0 && errno == EINTR)
@@ -129,10 +129,10 @@ static kp_source *create_source(const kp_platform *platform, const kp_plan *plan
                   .link = link_of(platform),
                   .log = log};
     kp_buffer *out = &self.link->pending;
-    size_t start = kp_frame_begin(out, KP_REQUEST_SOURCE);
+    size_t start = kp_message_begin(out, KP_REQUEST_SOURCE);
     kp_buffer_put_u8(out, log && log->verbose);
     kp_plan_encode(plan, out);
-    kp_frame_end(out, start);
+    kp_message_end(out, start);
     return await(&self, NULL, NULL, error) ? kp_copy(&self, sizeof self) : NULL;
 }
 
@@ -142,10 +142,10 @@ static kp_counting *create_counting(const kp_platform *platform, const kp_count_
                   .link = link_of(platform),
                   .log = log};
     kp_buffer *out = &self.link->pending;
-    size_t start = kp_frame_begin(out, KP_REQUEST_COUNTING);
+    size_t start = kp_message_begin(out, KP_REQUEST_COUNTING);
     kp_buffer_put_u8(out, log && log->verbose);
     kp_count_plan_encode(plan, out);
-    kp_frame_end(out, start);
+    kp_message_end(out, start);
     kp_bytes polls;
     if (!await(&self, NULL, &polls, error))
         return NULL;

@@ -7,7 +7,7 @@ enum { SEND_SIZE = 128 * 1024 };
 typedef enum { EMPTY, CREATED, RUNNING, SPENT } stage;
 
 typedef struct {
-    kp_frame_sink frames;
+    kp_message_sink messages;
     kp_link link;
     const kp_platform *platform;
     stage stage;
@@ -18,13 +18,13 @@ typedef struct {
     size_t logged_size;
 } server;
 
-static kp_buffer *open_frame(kp_frame_sink *frames, uint32_t kind, const kp_event *event) {
+static kp_buffer *open_message(kp_message_sink *messages, uint32_t kind, const kp_event *event) {
     (void)kind, (void)event;
-    return &((server *)frames)->link.pending;
+    return &((server *)messages)->link.pending;
 }
 
-static void close_frame(kp_frame_sink *frames) {
-    kp_link *link = &((server *)frames)->link;
+static void close_message(kp_message_sink *messages) {
+    kp_link *link = &((server *)messages)->link;
     if (link->pending.size >= SEND_SIZE)
         kp_link_send(link);
 }
@@ -64,7 +64,7 @@ static bool create(server *self, uint32_t kind, kp_cursor *cursor, kp_error *err
 }
 
 static bool start(server *self, kp_error *error) {
-    bool ok = self->source ? self->source->start(self->source, &self->frames.sink, error)
+    bool ok = self->source ? self->source->start(self->source, &self->messages.sink, error)
                            : self->counting->start(self->counting, error);
     self->stage = ok ? RUNNING : SPENT;
     return ok;
@@ -72,7 +72,7 @@ static bool start(server *self, kp_error *error) {
 
 static bool drive_source(server *self, uint32_t kind, unsigned timeout_ms, kp_error *error) {
     kp_source *source = self->source;
-    kp_sink *sink = &self->frames.sink;
+    kp_sink *sink = &self->messages.sink;
     switch (kind) {
     case KP_REQUEST_WAIT:
         return source->drain(source, sink, timeout_ms, error);
@@ -105,7 +105,7 @@ static bool drive_counting(server *self, uint32_t kind, unsigned timeout_ms, kp_
     return ok;
 }
 
-static bool obey(server *self, kp_frame request, kp_buffer *answer, kp_error *error) {
+static bool obey(server *self, kp_message request, kp_buffer *answer, kp_error *error) {
     kp_cursor cursor = kp_cursor_over(request.payload, "request");
     uint32_t kind = request.kind;
     if (kind == KP_REQUEST_DESTROY) {
@@ -130,12 +130,12 @@ static bool obey(server *self, kp_frame request, kp_buffer *answer, kp_error *er
 }
 
 static void put_reply(server *self, uint32_t kind, kp_bytes payload) {
-    size_t start = kp_frame_begin(&self->link.pending, kind);
+    size_t start = kp_message_begin(&self->link.pending, kind);
     kp_buffer_put(&self->link.pending, payload.data, payload.size);
-    kp_frame_end(&self->link.pending, start);
+    kp_message_end(&self->link.pending, start);
 }
 
-static void answer_request(server *self, kp_frame request) {
+static void answer_request(server *self, kp_message request) {
     kp_buffer answer = {0};
     kp_error error = {0};
     bool ok = obey(self, request, &answer, &error);
@@ -145,8 +145,7 @@ static void answer_request(server *self, kp_frame request) {
     }
     fflush(self->log.stream);
     if (ftell(self->log.stream) > 0) {
-        put_reply(self, KP_REPLY_MESSAGE,
-                  kp_bytes_of(self->logged, (size_t)ftell(self->log.stream)));
+        put_reply(self, KP_REPLY_LOG, kp_bytes_of(self->logged, (size_t)ftell(self->log.stream)));
         rewind(self->log.stream);
     }
     put_reply(self, ok ? KP_REPLY_DONE : KP_REPLY_FAILED, kp_buffer_bytes(&answer));
@@ -156,15 +155,15 @@ static void answer_request(server *self, kp_frame request) {
 
 void kp_serve_requests(const kp_platform *platform, int input, int output) {
     server self = {
-        .frames = {.open = open_frame, .close = close_frame},
+        .messages = {.open = open_message, .close = close_message},
         .link = {.input = input, .output = output},
         .platform = platform,
     };
-    kp_frame_sink_init(&self.frames);
+    kp_message_sink_init(&self.messages);
     self.log.stream = open_memstream(&self.logged, &self.logged_size);
     if (!self.log.stream)
         return;
-    for (kp_frame request; kp_link_receive(&self.link, KP_MAX_REQUEST_SIZE, &request);)
+    for (kp_message request; kp_link_receive(&self.link, KP_MAX_REQUEST_SIZE, &request);)
         if (request.kind != KP_REQUEST_WAKE)
             answer_request(&self, request);
     destroy(&self);

@@ -1,4 +1,5 @@
 #include "base/arena.h"
+#include "formats/profile/load_options.h"
 #include "src/record/record_command.h"
 #include "src/symbolizer_call.h"
 #include "src/target/signals.h"
@@ -6,6 +7,7 @@
 typedef struct {
     const char *page;
     bool no_open;
+    kp_load_settings load;
     kp_record_settings record;
     const char *recording;
 } settings;
@@ -23,10 +25,11 @@ static const kp_option recording_options[] = {
 };
 
 // The symbolizer's groups come first.
-enum { SYMBOLIZER_GROUP_COUNT = 1 };
+enum { SYMBOLIZER_GROUP_COUNT = 2 };
 
 static const kp_option_group groups[] = {
     {page_options, 0},
+    {kp_load_options, offsetof(settings, load)},
     {kp_target_options, offsetof(settings, record.target)},
     {kp_sampling_options, offsetof(settings, record.sampling)},
     {recording_options, 0},
@@ -95,9 +98,17 @@ static int draw_page(const settings *given, const char *recording, kp_log *log) 
     return status < 0 ? kp_log_error(log, &error) : status;
 }
 
+static bool asks_to_record(const settings *given, const kp_arguments *arguments) {
+    // Settings start as zeros, padding included.
+    static const uint8_t untouched[sizeof given->record];
+    return arguments->rest || given->recording ||
+           !kp_bytes_equal(kp_bytes_of(&given->record, sizeof untouched),
+                           kp_bytes_of(untouched, sizeof untouched));
+}
+
 static int run(kp_invocation *invocation) {
     const settings *given = invocation->settings;
-    if (!kp_target_is_given(&given->record.target, &invocation->arguments))
+    if (!asks_to_record(given, &invocation->arguments))
         return kp_forward(invocation);
     const char *recording = given->recording ? given->recording : KP_DEFAULT_RECORDING;
     if (strcmp(recording, "-") == 0) {

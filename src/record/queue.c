@@ -1,6 +1,6 @@
 #include "src/record/queue.h"
 
-#include "src/frames.h"
+#include "src/messages.h"
 
 #include <pthread.h>
 
@@ -8,7 +8,7 @@
 enum { WAKE_SIZE = 256 * 1024 };
 
 struct kp_queue {
-    kp_frame_sink frames;
+    kp_message_sink messages;
     size_t capacity;
     bool is_dropping;   // The drainer's own.
     kp_buffer emptying; // The writer's own.
@@ -32,16 +32,16 @@ static void unlock(kp_queue *queue) {
 
 static void begin_gap(kp_queue *queue) {
     kp_event gap = {.kind = KP_EVENT_LOSS, .pid = KP_PID_UNKNOWN, .loss.cause = KP_LOSS_RECORDER};
-    size_t start = kp_frame_begin(&queue->filling, KP_FRAME_EVENT);
+    size_t start = kp_message_begin(&queue->filling, KP_MESSAGE_EVENT);
     kp_event_encode(&gap, &queue->filling);
-    kp_frame_end(&queue->filling, start);
+    kp_message_end(&queue->filling, start);
     queue->is_dropping = true;
 }
 
-static kp_buffer *open_frame(kp_frame_sink *frames, uint32_t kind, const kp_event *event) {
-    kp_queue *queue = (kp_queue *)frames;
+static kp_buffer *open_message(kp_message_sink *messages, uint32_t kind, const kp_event *event) {
+    kp_queue *queue = (kp_queue *)messages;
     // A rescan cannot bring back facts, attachments or word of a loss.
-    bool may_drop = kind == KP_FRAME_RECORDS || (event && event->kind != KP_EVENT_LOSS);
+    bool may_drop = kind == KP_MESSAGE_RECORDS || (event && event->kind != KP_EVENT_LOSS);
     if (may_drop && queue->is_dropping)
         return NULL;
     pthread_mutex_lock(&queue->lock);
@@ -53,14 +53,14 @@ static kp_buffer *open_frame(kp_frame_sink *frames, uint32_t kind, const kp_even
     return NULL;
 }
 
-static void close_frame(kp_frame_sink *frames) {
-    unlock((kp_queue *)frames);
+static void close_message(kp_message_sink *messages) {
+    unlock((kp_queue *)messages);
 }
 
 kp_queue *kp_queue_create(size_t capacity) {
     kp_queue *queue = kp_new(kp_queue);
-    queue->frames = (kp_frame_sink){.open = open_frame, .close = close_frame};
-    kp_frame_sink_init(&queue->frames);
+    queue->messages = (kp_message_sink){.open = open_message, .close = close_message};
+    kp_message_sink_init(&queue->messages);
     queue->capacity = capacity;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->has_work, NULL);
@@ -78,7 +78,7 @@ void kp_queue_destroy(kp_queue *queue) {
 }
 
 kp_sink *kp_queue_sink(kp_queue *queue) {
-    return &queue->frames.sink;
+    return &queue->messages.sink;
 }
 
 bool kp_queue_resume(kp_queue *queue) {
@@ -108,7 +108,7 @@ unsigned kp_queue_deliver(kp_queue *queue, kp_sink *sink) {
 
     kp_cursor cursor = kp_cursor_over(kp_buffer_bytes(&full), "queue");
     while (kp_cursor_left(&cursor))
-        kp_frame_replay(kp_frame_take(&cursor), sink);
+        kp_message_replay(kp_message_take(&cursor), sink);
     full.size = 0;
     queue->emptying = full;
     return bits;

@@ -86,6 +86,7 @@ static bool record_to_end(recorder *self, kp_error *error) {
     kp_pipeline_end(self->pipeline, sampled);
     release_kernel(self);
     // The command's end does not wait for a slow disk.
+    kp_child_heed_requests(&self->watch.child);
     if (self->watch.timed_out)
         kp_watch_end(&self->watch, self->log);
     bool written = kp_pipeline_join(self->pipeline, &self->totals, error);

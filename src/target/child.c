@@ -14,8 +14,6 @@
 #include <unistd.h>
 
 #define KILL_DELAY (2 * KP_SECOND)
-// Tools such as timeout signal a process and then its group: that is one request, not two.
-#define ECHO_TIME (500 * KP_MILLISECOND)
 
 bool kp_open_channel(int ends[2], kp_error *error) {
     int opened[2];
@@ -118,16 +116,16 @@ void kp_child_terminate(kp_child *child) {
     child->kill_ns = kp_monotonic_ns() + KILL_DELAY;
 }
 
-static void heed_requests(kp_child *child, uint64_t now) {
+void kp_child_heed_requests(kp_child *child) {
     kp_stop_requests requests = kp_signals_stop_requests();
-    if (requests.count == child->requests_heard)
+    if (!child->pid || requests.count == child->requests_heard)
         return;
     child->requests_heard = requests.count;
     if (!child->first_request_ns) {
-        child->first_request_ns = now;
+        child->first_request_ns = kp_monotonic_ns();
         if (!requests.from_terminal)
             send_signal(child, requests.signal);
-    } else if (now - child->first_request_ns > ECHO_TIME) {
+    } else {
         kill(child->pid, SIGKILL);
     }
 }
@@ -141,8 +139,8 @@ int kp_child_wait(kp_child *child, uint64_t deadline_ns, kp_log *log) {
     int status = 0;
     struct rusage usage = {0};
     for (bool has_told = false; wait4(child->pid, &status, WNOHANG, &usage) == 0;) {
+        kp_child_heed_requests(child);
         uint64_t now = kp_monotonic_ns();
-        heed_requests(child, now);
         if (deadline_ns && now >= deadline_ns)
             kp_child_terminate(child);
         if (child->kill_ns && now >= child->kill_ns)

@@ -29,9 +29,10 @@ int kp_child_release(kp_child *child, kp_error *error);
 bool kp_child_has_exited(const kp_child *child);
 // Sends SIGTERM. kp_child_wait follows it with SIGKILL after two seconds.
 void kp_child_terminate(kp_child *child);
-// Returns the status as a shell would; a child that is still held exits without running. A request
-// to stop is passed on, and a second one kills. At deadline_ns of kp_monotonic_ns, unless 0, the
-// child is terminated.
+// Passes on the first request to stop, and kills at the second.
+void kp_child_heed_requests(kp_child *child);
+// Heeds requests until it can return the status as a shell would; a child that is still held exits
+// without running. At deadline_ns of kp_monotonic_ns, unless 0, the child is terminated.
 int kp_child_wait(kp_child *child, uint64_t deadline_ns, kp_log *log);
 
 // Hold, release and wait, heeding only new requests to stop. -1 if the command could not be run.

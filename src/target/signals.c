@@ -10,6 +10,13 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+// Tools such as timeout signal a process and then its group: that is one request, not two.
+#define ECHO_TIME (500 * KP_MILLISECOND)
+
+// The first request ends the recording and the second the command. What is left to end then is
+// kprof, which may be stuck on a pipe that nobody reads.
+enum { FATAL_REQUEST = 3 };
+
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
 
 static struct {
@@ -18,7 +25,7 @@ static struct {
     atomic_uint stop_count;
     atomic_int stop_signal;
     atomic_bool from_terminal;
-    _Atomic uint64_t child_exit_ns;
+    _Atomic uint64_t stop_ns, child_exit_ns;
 } state;
 
 static bool is_from_terminal(int number, const siginfo_t *info) {
@@ -38,16 +45,24 @@ static bool is_from_terminal(int number, const siginfo_t *info) {
 #endif
 }
 
+static void note_request(int number, const siginfo_t *info) {
+    uint64_t now = kp_monotonic_ns();
+    if (state.stop_count && now - state.stop_ns < ECHO_TIME)
+        return;
+    state.stop_ns = now;
+    state.stop_signal = number;
+    state.from_terminal = is_from_terminal(number, info);
+    if (++state.stop_count == FATAL_REQUEST)
+        _exit(128 + number);
+}
+
 static void handle(int number, siginfo_t *info, void *context) {
     (void)context;
     int saved_errno = errno;
-    if (number == SIGCHLD) {
+    if (number == SIGCHLD)
         state.child_exit_ns = kp_monotonic_ns();
-    } else if (number != SIGPIPE && number != SIGXFSZ) {
-        state.stop_signal = number;
-        state.from_terminal = is_from_terminal(number, info);
-        state.stop_count++;
-    }
+    else if (number != SIGPIPE && number != SIGXFSZ)
+        note_request(number, info);
     errno = saved_errno;
 }
 

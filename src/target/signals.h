@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 typedef struct {
-    unsigned count;     // Of requests so far.
+    unsigned count;     // Of requests so far. The third ends the process.
     int signal;         // The last one's.
     bool from_terminal; // So a launched command has had it too.
 } kp_stop_requests;

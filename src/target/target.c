@@ -17,10 +17,6 @@ const kp_option kp_target_options[] = {
     {0},
 };
 
-bool kp_target_is_given(const kp_target_settings *settings, const kp_arguments *arguments) {
-    return arguments->rest || settings->processes.count || settings->everything;
-}
-
 static bool any_runs(const int32_t *pids, size_t count, const kp_platform *platform) {
     bool runs = false;
     if (platform->is_running) {
@@ -119,10 +115,11 @@ static bool check_one_target(const kp_target_settings *settings, const kp_argume
     if (arguments->operands.count)
         return kp_fail(error, KP_USAGE, "unexpected '%s'; a command to run goes after `--`",
                        arguments->operands.items[0]);
-    if (!kp_target_is_given(settings, arguments))
+    int count = (arguments->rest != NULL) + (settings->processes.count > 0) + settings->everything;
+    if (!count)
         return kp_fail(error, KP_USAGE,
                        "no target; give `-- COMMAND`, `-p PID`, `-p NAME` or `-a`");
-    if ((arguments->rest != NULL) + (settings->processes.count > 0) + settings->everything > 1)
+    if (count > 1)
         return kp_fail(error, KP_USAGE,
                        "more than one target; give one of `-- COMMAND`, `-p` and `-a`, "
                        "and -d for a fixed time");

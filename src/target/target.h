@@ -15,7 +15,6 @@ typedef struct {
 
 extern const kp_option kp_target_options[];
 
-bool kp_target_is_given(const kp_target_settings *settings, const kp_arguments *arguments);
 // Checks that there is exactly one target, and finds running ones. A command's pid comes later.
 bool kp_target_choose(const kp_target_settings *settings, const kp_arguments *arguments,
                       const kp_platform *platform, kp_log *log, kp_target *target, kp_error *error);
