@@ -14,8 +14,7 @@ static const kp_option common_options[] = {
     {0},
 };
 
-// The command's groups and the common one. The caller frees the list.
-static kp_option_group *all_groups(const kp_command *command) {
+kp_option_group *kp_command_groups(const kp_command *command) {
     size_t count = 0;
     while (command->groups && command->groups[count].options)
         count++;
@@ -64,7 +63,7 @@ static int print_command_help(const kp_command *command, const kp_option_group *
 }
 
 static int parse_and_run(const kp_command *command, char **words, kp_invocation *invocation) {
-    kp_option_group *groups = all_groups(command);
+    kp_option_group *groups = kp_command_groups(command);
     invocation->settings = kp_alloc(1, command->settings_size + sizeof(common_settings));
     const common_settings *common = (void *)((char *)invocation->settings + command->settings_size);
     kp_error error;

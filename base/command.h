@@ -32,6 +32,9 @@ typedef struct {
     const kp_command *const *commands; // Ends with NULL.
 } kp_program;
 
+// The command's option groups, and last the one with -h and -v. The caller frees the list.
+kp_option_group *kp_command_groups(const kp_command *command);
+
 // The operands before and after `--`, as one list that the invocation owns.
 kp_strings kp_input_operands(kp_invocation *invocation);
 // For a command with one operand, called what in its help. With no fallback, one is required.

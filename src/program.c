@@ -41,11 +41,12 @@ static const kp_command *const commands[] = {
     NULL,
 };
 
+const kp_program kp_kprof_program = {
+    .name = "kprof",
+    .summary = "kprof is a sampling profiler. To begin: kprof flame -- ./your-program",
+    .commands = commands,
+};
+
 int kp_kprof_run(char **argv, const kp_platform *platform) {
-    static const kp_program program = {
-        .name = "kprof",
-        .summary = "kprof is a sampling profiler. To begin: kprof flame -- ./your-program",
-        .commands = commands,
-    };
-    return kp_program_run(&program, argv, platform);
+    return kp_program_run(&kp_kprof_program, argv, platform);
 }

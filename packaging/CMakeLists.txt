@@ -1,0 +1,34 @@
+include(GNUInstallDirs)
+install(TARGETS kprof kprof-symbolizer)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
+    DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# Manual pages and completions come from the option tables, through a program that has to run here.
+if(NOT CMAKE_CROSSCOMPILING AND NOT KPROF_FUZZ)
+    kprof_program(kprof-describe "kp_recorder;kp_symbolizer" describe.c manual.c completion.c)
+    set(share ${PROJECT_BINARY_DIR}/share)
+    set_target_properties(kprof-describe PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    add_custom_command(OUTPUT ${share}/man/man1/kprof.1
+        COMMAND kprof-describe ${share} DEPENDS kprof-describe)
+    add_custom_target(manual ALL DEPENDS ${share}/man/man1/kprof.1)
+    install(DIRECTORY ${share}/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR})
+endif()
+
+set(CPACK_GENERATOR TGZ)
+if(system STREQUAL "linux")
+    list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_CONTACT "The kprof project")
+set(CPACK_PACKAGE_VENDOR "The kprof project")
+set(CPACK_PACKAGE_FILE_NAME kprof-${PROJECT_VERSION}-${system}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_DESCRIPTION "Records call stacks through the kernel, and turns them into flame graphs,
+reports, pprof files and folded stacks.")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# These are loaded when they are first needed, so the linker's list does not have them.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libstdc++6, libcurl4, libzstd1")
+include(CPack)

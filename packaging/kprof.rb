@@ -1,0 +1,25 @@
+# Builds the checkout that holds this file, or the one that HOMEBREW_KPROF_GIT names.
+# docs/install.md has the commands.
+class Kprof < Formula
+  desc "Sampling profiler with flame graphs, hardware counters and continuous profiling"
+  license "MIT"
+  head ENV.fetch("HOMEBREW_KPROF_GIT") { "file://#{Pathname(__FILE__).realpath.parent.parent}" },
+       using: :git, branch: "main"
+
+  depends_on "cmake" => :build
+  depends_on "dwarfutils"
+
+  uses_from_macos "curl"
+  uses_from_macos "zlib"
+
+  def install
+    system "cmake", "-S", ".", "-B", "build", *std_cmake_args
+    system "cmake", "--build", "build"
+    system "cmake", "--install", "build"
+  end
+
+  test do
+    (testpath/"in.folded").write "main;work 2\nmain;work 3\n"
+    assert_equal "main;work 5\n", shell_output("#{bin}/kprof symbolize in.folded")
+  end
+end
