@@ -65,14 +65,15 @@ endif()
 target_link_libraries(kp_recorder PUBLIC kp_formats ${CMAKE_DL_LIBS})
 file(GLOB native_sources CONFIGURE_DEPENDS src/${system}/native*.c)
 kprof_program(kprof kp_recorder src/main.c ${native_sources})
-include(cmake/freebsd.cmake OPTIONAL)
+# The self-test names its own workload, even in a stripped build.
+set_target_properties(kprof PROPERTIES ENABLE_EXPORTS ON)
+include(cmake/freebsd.cmake)
 
 kprof_library(kp_symbolizer symbolizer "/main\\.c$")
 target_link_libraries(kp_symbolizer PUBLIC kp_formats ${CMAKE_DL_LIBS})
 kprof_program(kprof-symbolizer kp_symbolizer symbolizer/main.c)
-include(cmake/libdwarf.cmake OPTIONAL)
+include(cmake/libdwarf.cmake)
 include(cmake/cxx_runtime.cmake OPTIONAL)
-include(cmake/libcurl.cmake OPTIONAL)
 
 add_subdirectory(packaging)
 if(KPROF_FUZZ)

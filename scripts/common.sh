@@ -62,7 +62,7 @@ need() {
 }
 
 need_build_tools() {
-    need "gcc=cc g++=c++ libc6-dev make=make cmake=cmake zlib1g-dev libdwarf-dev libcurl4-openssl-dev" \
+    need "gcc=cc g++=c++ libc6-dev make=make cmake=cmake zlib1g-dev libdwarf-dev libcurl4" \
         "cmake=cmake dwarfutils"
 }
 

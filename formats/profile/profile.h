@@ -74,6 +74,7 @@ typedef struct {
     uint64_t start_unix_ns, duration_ns; // 0 when unknown.
     uint64_t slice_ns;   // A row's time is start + slice * slice_ns. 0: there is no timeline.
     uint64_t covered_ns; // How much of duration_ns was being recorded.
+    const char *host, *os, *arch; // Where it was recorded; NULL when unknown or inputs differ.
     kp_loss loss;
     bool damaged; // An input was cut off or damaged.
 

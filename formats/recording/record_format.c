@@ -1,26 +1,18 @@
 #include "formats/recording/record_format.h"
 
-#if __has_include("formats/hwpmc/format.h")
 #include "formats/hwpmc/format.h"
-#endif
 #if __has_include("formats/kdebug/format.h")
 #include "formats/kdebug/format.h"
 #endif
-#if __has_include("formats/perf/format.h")
 #include "formats/perf/format.h"
-#endif
 
 const kp_record_format *kp_record_format_find(const char *name) {
     static const kp_record_format *const formats[] = {
 #if __has_include("formats/kdebug/format.h")
         &kp_kdebug_format,
 #endif
-#if __has_include("formats/perf/format.h")
         &kp_perf_format,
-#endif
-#if __has_include("formats/hwpmc/format.h")
         &kp_hwpmc_format,
-#endif
         NULL,
     };
     for (const kp_record_format *const *format = formats; name && *format; format++)

@@ -19,9 +19,7 @@ static const kp_importer *find_importer(const kp_input *input, kp_error *error) 
 #if __has_include("src/import/perf_import.c")
         &kp_perf_importer,
 #endif
-#if __has_include("src/import/hwpmc_import.c")
         &kp_hwpmc_importer,
-#endif
         NULL,
     };
     uint8_t bytes[KP_IMPORT_HEAD_SIZE];

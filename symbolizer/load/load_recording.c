@@ -184,12 +184,25 @@ static uint64_t covered_time(const job *load) {
                   : 0;
 }
 
+// Keeps a fact for as long as every recording agrees on it.
+static void merge_fact(const job *load, const char *key, const char **merged) {
+    const char *text = kp_facts_text(&load->open.recording->facts, key);
+    if (text && !load->loader->recordings)
+        *merged = kp_intern_string(&load->loader->profile->strings, text);
+    else if (!text || !*merged || strcmp(text, *merged) != 0)
+        *merged = NULL;
+}
+
 static bool account(job *load, const char *name, kp_error *error) {
     kp_loader *loader = load->loader;
     const kp_load_observer *observer = loader->request->observer;
     for (uint32_t i = 0; i < load->frames.count; i++)
         kp_coverage_add(&loader->coverage, load->open.resolver,
                         kp_placer_frame(load->open.placer, i), load->frames.items[i].times);
+    merge_fact(load, KP_FACT_HOST, &loader->profile->host);
+    merge_fact(load, KP_FACT_OS, &loader->profile->os);
+    merge_fact(load, KP_FACT_ARCH, &loader->profile->arch);
+    loader->recordings++;
     loader->translated_samples += kp_placer_translated_samples(load->open.placer);
     loader->profile->covered_ns += covered_time(load);
     kp_loss_merge(&loader->profile->loss, &kp_reader_totals(load->reader)->loss);
@@ -201,9 +214,8 @@ static bool account(job *load, const char *name, kp_error *error) {
 
 static uint64_t clock_shift(kp_loader *loader, const kp_recording *recording) {
     uint64_t difference = kp_recording_origin(recording) - recording->start_ns;
-    if (!loader->has_first_clock)
+    if (!loader->recordings)
         loader->first_unix_minus_clock_ns = difference;
-    loader->has_first_clock = true;
     return difference - loader->first_unix_minus_clock_ns;
 }
 

@@ -19,14 +19,12 @@ typedef struct {
     kp_image renamed;
 } job;
 
-// A file to share holds only the facts that its readers need: no host name, and no command line of
-// a process that the filters may have dropped.
+// Not the command: it may be that of a process which the filters have dropped.
 static void copy_facts(kp_facts *into, const kp_facts *from) {
     static const char *const keys[] = {
-        KP_FACT_SOURCE,       KP_FACT_ARCH,          KP_FACT_OS,
-        KP_FACT_OS_VERSION,   KP_FACT_CPU,           KP_FACT_CPU_COUNT,
-        KP_FACT_PERIOD_NS,    KP_FACT_EVENT,         KP_FACT_WALL,
-        KP_FACT_EVENT_PERIOD, KP_FACT_START_UNIX_NS,
+        KP_FACT_SOURCE,     KP_FACT_HOST, KP_FACT_ARCH,         KP_FACT_OS,
+        KP_FACT_OS_VERSION, KP_FACT_CPU,  KP_FACT_CPU_COUNT,    KP_FACT_PERIOD_NS,
+        KP_FACT_EVENT,      KP_FACT_WALL, KP_FACT_EVENT_PERIOD, KP_FACT_START_UNIX_NS,
     };
     for (size_t i = 0; i < KP_COUNT(keys); i++)
         if (kp_facts_text(from, keys[i]))
@@ -50,17 +48,17 @@ static void begin(void *context, const kp_open_recording *open) {
 
 // A position means the same in two recordings only if the image has an id and cannot move. Any
 // other image gets an inode number of its own for each recording, so that names do not mix.
-static const kp_image *image_as_packed(void *context, uint32_t image) {
-    job *pack = context;
-    pack->renamed = *kp_resolver_image(pack->resolver, image);
-    if (pack->recordings > 1 &&
-        (!pack->renamed.id_size || pack->renamed.anchor == KP_ANCHOR_ADDRESS))
-        pack->renamed.inode = kp_hash_mix(pack->renamed.inode, pack->recordings);
-    return &pack->renamed;
+static kp_image image_as_packed(const job *pack, uint32_t image) {
+    kp_image packed = *kp_resolver_image(pack->resolver, image);
+    if (pack->recordings > 1 && (!packed.id_size || packed.anchor == KP_ANCHOR_ADDRESS))
+        packed.inode = kp_hash_mix(packed.inode, pack->recordings);
+    return packed;
 }
 
 static const kp_image *find_image(void *context, uint32_t image) {
-    return image_as_packed(context, image - ((job *)context)->first_image);
+    job *pack = context;
+    pack->renamed = image_as_packed(pack, image - pack->first_image);
+    return &pack->renamed;
 }
 
 static void add_sample(void *context, const kp_open_recording *open,
@@ -94,6 +92,8 @@ static void add_names(void *context, kp_bytes payload) {
 
 static void end(void *context, const kp_open_recording *open) {
     job *pack = context;
+    for (uint32_t image = 1; image <= pack->last_image - pack->first_image; image++)
+        kp_resolver_set_inode(open->resolver, image, image_as_packed(pack, image).inode);
     kp_resolver_save_places(open->resolver, pack->positions.items, pack->positions.count, add_names,
                             pack);
     uint64_t start_ns = open->from_ns + open->clock_shift_ns;
