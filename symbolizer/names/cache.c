@@ -97,6 +97,7 @@ static char *path_of(const kp_cache *cache, const kp_cache_key *key) {
     kp_buffer path = {0};
     kp_buffer_printf(&path, "%s/", cache->folder);
     kp_put_hex(&path, key->id);
+    kp_buffer_print(&path, key->id.size ? "" : "none");
     kp_buffer_printf(&path, "-%016" PRIx64 SUFFIX, key->variant);
     return kp_buffer_text(&path);
 }

@@ -18,7 +18,7 @@ void kp_cache_init(kp_cache *cache, kp_log *log);
 void kp_cache_deinit(kp_cache *cache);
 
 typedef struct {
-    kp_bytes id;
+    kp_bytes id;          // May be empty.
     uint64_t variant;     // Tells apart images that share an id.
     uint64_t fingerprint; // Of the files that gave the answers.
 } kp_cache_key;

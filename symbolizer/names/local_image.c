@@ -37,7 +37,7 @@ static uint64_t variant_of(const kp_local_request *request) {
 
 static void load_cached(kp_local_image *local) {
     const kp_image *image = &local->request.image;
-    if (!image->id_size || !local->context.cache->folder)
+    if (local->request.contents.data || !local->context.cache->folder)
         return;
     local->key = (kp_cache_key){kp_bytes_of(image->id, image->id_size), variant_of(&local->request),
                                 kp_module_fingerprint(local->module)};
