@@ -17,6 +17,10 @@ const char *kp_perf_whole_name(const char *name, const char *program_path) {
     return strlen(name) == LONGEST_TASK_NAME && kp_starts_with(file, name) ? file : name;
 }
 
+size_t kp_perf_path_length(const char *path) {
+    return strlen(path) - (kp_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
 static bool is_anonymous(const char *path) {
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
                                            "[heap]", "[stack",    "[anon"};
@@ -63,9 +67,9 @@ bool kp_perf_user_mapping(const kp_perf_notice *notice, char scratch[KP_PERF_PAT
     } else {
         event->map.position = notice->offset;
     }
-    if (kp_ends_with(notice->text, DELETED)) {
-        size_t size = strlen(notice->text) - strlen(DELETED) + 1;
-        kp_copy_text(scratch, KP_MIN(size, (size_t)KP_PERF_PATH_SIZE), notice->text);
+    size_t length = kp_perf_path_length(notice->text);
+    if (notice->text[length]) {
+        kp_copy_text(scratch, KP_MIN(length + 1, (size_t)KP_PERF_PATH_SIZE), notice->text);
         image->path = scratch;
     }
     image->id_size = (uint8_t)KP_MIN(notice->build_id.size, sizeof image->id);

@@ -16,3 +16,5 @@ bool kp_perf_kernel_mapping(const kp_perf_notice *notice, char scratch[KP_PERF_P
 void kp_perf_jit_path(int32_t pid, char path[KP_PERF_PATH_SIZE]);
 // The kernel cuts a process's name short. Returns the file's name if that is what was cut.
 const char *kp_perf_whole_name(const char *name, const char *program_path);
+// Without the " (deleted)" that the kernel adds.
+size_t kp_perf_path_length(const char *path);

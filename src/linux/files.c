@@ -1,0 +1,73 @@
+#include "src/linux/files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_HELD_FILES = 512 };
+
+int kp_open_regular_file(int folder, const char *path, bool follows, struct stat *status) {
+    int place = openat(folder, path, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
+    if (place < 0)
+        return -1;
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", place);
+    bool is_regular = fstat(place, status) == 0 && S_ISREG(status->st_mode);
+    int descriptor = is_regular ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    close(place);
+    return descriptor;
+}
+
+int kp_open_mapped_file(const kp_perf_notice *mapping, char path[KP_PERF_PATH_SIZE]) {
+    // A deleted file is still reached as the program or, with privilege, through map_files. The
+    // plain path is for a process under chroot, whose mappings are listed from our own root.
+    for (int way = 0; way < 4; way++) {
+        if (way == 0)
+            snprintf(path, KP_PERF_PATH_SIZE, "/proc/%d/root%s", mapping->pid, mapping->text);
+        else if (way == 1)
+            snprintf(path, KP_PERF_PATH_SIZE, "%s", mapping->text);
+        else if (way == 2)
+            snprintf(path, KP_PERF_PATH_SIZE, "/proc/%d/exe", mapping->pid);
+        else
+            snprintf(path, KP_PERF_PATH_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                     mapping->pid, mapping->start, mapping->start + mapping->size);
+        struct stat status;
+        int descriptor = kp_open_regular_file(AT_FDCWD, path, true, &status);
+        if (descriptor >= 0 && status.st_ino == mapping->inode)
+            return descriptor;
+        if (descriptor >= 0)
+            close(descriptor);
+    }
+    return -1;
+}
+
+void kp_file_hints_deinit(kp_file_hints *hints) {
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&hints->held, &at));)
+        close((int)entry->value.number);
+    kp_map_deinit(&hints->held);
+}
+
+static void hold(kp_file_hints *hints, const struct stat *file, char path[KP_PERF_PATH_SIZE]) {
+    uint64_t key = kp_hash_mix(file->st_dev, file->st_ino);
+    if (!kp_map_find(&hints->held, key)) {
+        int descriptor = hints->held.count < MAX_HELD_FILES ? open(path, O_PATH | O_CLOEXEC) : -1;
+        if (descriptor < 0)
+            return;
+        kp_map_insert(&hints->held, key)->number = (uint64_t)descriptor;
+    }
+    snprintf(path, KP_PERF_PATH_SIZE, "/proc/%d/fd/%d", getpid(),
+             (int)kp_map_find(&hints->held, key)->number);
+}
+
+bool kp_file_hints_apply(kp_file_hints *hints, char path[KP_PERF_PATH_SIZE], kp_image *image) {
+    struct stat theirs, ours;
+    if (stat(path, &theirs) != 0 || (stat(image->path, &ours) == 0 &&
+                                     ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
+        return false;
+    if (hints->holds_files)
+        hold(hints, &theirs, path);
+    image->hint = path;
+    return true;
+}

@@ -1,0 +1,160 @@
+// The list gives no sizes, so a symbol ends where the next one of any kind starts. The kernel's own
+// come first, in order of address; modules and generated code follow in any order, and come and go.
+#include "src/linux/kernel_names.h"
+
+#include "formats/perf/attrs.h"
+
+#include <inttypes.h>
+
+enum { SMALLEST_PAGE = 4096 };
+
+typedef struct kp_kernel_symbol {
+    uint64_t address;
+    const char *name; // NULL if it only ends the symbol before it.
+    uint32_t module;  // A hash of the module's name; 0 for the kernel itself.
+    uint32_t line;
+} symbol;
+
+typedef struct {
+    FILE *file;
+    char *line;
+    size_t capacity;
+} symbol_list;
+
+static void forget_symbols(kp_kernel_names *names) {
+    kp_vector_deinit(&names->symbols);
+    kp_arena_deinit(&names->strings);
+    names->settled_start = names->settled_end = 0;
+}
+
+void kp_kernel_names_deinit(kp_kernel_names *names) {
+    forget_symbols(names);
+    kp_map_deinit(&names->hits);
+}
+
+// Reads a line such as "ffffffffc0a01000 t name\t[module]". The name holds until the next call.
+static bool next_symbol(symbol_list *list, symbol *found, bool *is_code) {
+    while (list->file && getline(&list->line, &list->capacity, list->file) > 0) {
+        char *at;
+        *found = (symbol){.address = strtoull(list->line, &at, 16)};
+        if (at[0] != ' ' || !at[1] || at[2] != ' ')
+            continue;
+        *is_code = strchr("tTwW", at[1]) != NULL;
+        found->name = at + 3;
+        at += 3 + strcspn(at + 3, "\t\n");
+        if (*at == '\t')
+            found->module = (uint32_t)kp_hash_bytes(kp_bytes_of_string(at)) | 1;
+        *at = '\0';
+        return true;
+    }
+    return false;
+}
+
+static void close_list(symbol_list *list) {
+    if (list->file)
+        fclose(list->file);
+    free(list->line);
+}
+
+uint64_t kp_kernel_symbol_address(const char *list_path, const char *name) {
+    symbol_list list = {fopen(list_path, "re")};
+    symbol found;
+    bool is_code, is_found = false;
+    while (!is_found && next_symbol(&list, &found, &is_code))
+        is_found = strcmp(found.name, name) == 0;
+    close_list(&list);
+    return is_found ? found.address : 0;
+}
+
+static int compare_symbols(const void *left, const void *right) {
+    const symbol *a = left, *b = right;
+    return a->address != b->address ? KP_COMPARE(a->address, b->address)
+                                    : KP_COMPARE(a->line, b->line);
+}
+
+static bool ends_code(const char *name) {
+    return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
+}
+
+static void read_symbols(kp_kernel_names *names, const char *list_path, uint64_t lowest,
+                         uint64_t highest) {
+    forget_symbols(names);
+    symbol_list list = {fopen(list_path, "re")};
+    symbol found;
+    bool is_code, is_sorted = true;
+    uint64_t previous = 0;
+    while (next_symbol(&list, &found, &is_code) && (found.address || !is_code)) {
+        found.line = (uint32_t)names->symbols.count;
+        found.name = is_code && !ends_code(found.name)
+                         ? kp_arena_copy_string(&names->strings, found.name)
+                         : NULL;
+        kp_vector_push(&names->symbols, found);
+        is_sorted &= found.address >= previous;
+        previous = found.address;
+        if (found.module || !is_sorted || (!is_code && !names->settled_start))
+            continue;
+        if (!names->settled_start)
+            names->settled_start = found.address;
+        names->settled_end = found.address;
+        if (names->settled_start <= lowest && highest < found.address)
+            break;
+    }
+    close_list(&list);
+    if (!is_sorted)
+        kp_vector_sort(&names->symbols, compare_symbols);
+}
+
+static void put_symbol(const kp_kernel_names *names, uint64_t address, uint64_t *written_end,
+                       kp_buffer *text) {
+    const symbol *all = names->symbols.items;
+    size_t next = kp_count_at_or_below(all, names->symbols.count, sizeof *all, address);
+    if (!next || address < *written_end)
+        return;
+    // Of several names for one address, the kernel lists first the one that it prefers.
+    const symbol *best = &all[next - 1];
+    for (size_t i = next; i && all[i - 1].address == best->address; i--)
+        if (all[i - 1].name)
+            best = &all[i - 1];
+    // What follows a module's last symbol may be far away.
+    uint64_t end = next < names->symbols.count ? all[next].address : UINT64_MAX;
+    if (end == UINT64_MAX || all[next].module != best->module)
+        end = KP_MIN(end, (best->address | (SMALLEST_PAGE - 1)) + 1);
+    if (!best->name || address >= end)
+        return;
+    kp_buffer_printf(text, "%" PRIx64 " %" PRIx64 " %s\n", best->address, end - best->address,
+                     best->name);
+    *written_end = end;
+}
+
+static int compare_addresses(const void *a, const void *b) {
+    return KP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void kp_kernel_names_attach(kp_kernel_names *names, const char *list_path, kp_sink *sink,
+                            kp_log *log) {
+    kp_u64s hits = {0};
+    const kp_map_entry *entry;
+    for (size_t at = 0; !names->are_hidden && (entry = kp_map_next(&names->hits, &at));)
+        kp_vector_push(&hits, entry->key);
+    kp_map_deinit(&names->hits);
+    if (!hits.count)
+        return;
+    kp_vector_sort(&hits, compare_addresses);
+    uint64_t lowest = hits.items[0], highest = hits.items[hits.count - 1], written_end = 0;
+    if (lowest < names->settled_start || highest >= names->settled_end)
+        read_symbols(names, list_path, lowest, highest);
+    names->are_hidden = !names->settled_start;
+    if (names->are_hidden)
+        kp_warn(log,
+                "%s hides the kernel's addresses, so its frames have no names; run as root, with "
+                "kernel.kptr_restrict at 0 or 1",
+                list_path);
+    kp_buffer text = {0};
+    for (size_t i = 0; !names->are_hidden && i < hits.count; i++)
+        put_symbol(names, hits.items[i], &written_end, &text);
+    if (text.size)
+        sink->attach(sink, &(kp_attachment){KP_ATTACHMENT_SYMBOLS, KP_PERF_KERNEL_PATH,
+                                            kp_buffer_bytes(&text)});
+    kp_buffer_deinit(&text);
+    kp_vector_deinit(&hits);
+}

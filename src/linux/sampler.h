@@ -1,0 +1,32 @@
+// The open perf events of a recording, and their rings. All zeros is empty.
+#pragma once
+
+#include "formats/perf/record.h"
+#include "src/linux/ring.h"
+#include "src/linux/setup.h"
+
+typedef struct {
+    int descriptor;
+    const kp_planned_event *event;
+} kp_open_event;
+
+typedef struct {
+    const kp_linux_calls *calls;
+    kp_linux_setup setup;
+    kp_rings rings;
+    KP_VECTOR(kp_open_event) open;
+    // A thread born during the attach may have both inherited events and been given its own.
+    bool may_overlap;
+    kp_map chosen_ids; // By thread, CPU and event: the one whose records count.
+} kp_sampler;
+
+// Sampling starts at once, or at a launched command's exec. Close it whatever the result.
+bool kp_sampler_open(kp_sampler *sampler, const kp_linux_calls *calls, const kp_plan *plan,
+                     kp_log *log, kp_error *error);
+void kp_sampler_close(kp_sampler *sampler);
+void kp_sampler_disable(const kp_sampler *sampler);
+// Whether another event has been chosen to tell of the same thing.
+bool kp_sampler_is_duplicate(kp_sampler *sampler, const kp_perf_attrs *attrs,
+                             const kp_perf_record *record);
+// The records that never fitted into the rings. False if the kernel keeps no count.
+bool kp_sampler_count_lost(const kp_sampler *sampler, uint64_t *lost);

@@ -1,0 +1,279 @@
+#include "src/linux/setup.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "src/linux/events.h"
+#include "src/linux/features.h"
+#include "src/linux/proc.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#if defined(__x86_64__)
+#define UNWIND_REGISTERS UINT64_C(0xff01ff) // The sixteen general ones and the PC.
+#define LINK_REGISTER 0
+#elif defined(__aarch64__)
+#define UNWIND_REGISTERS UINT64_C(0x1ffffffff)
+#define LINK_REGISTER (UINT64_C(1) << KP_PERF_ARM64_LR)
+#else
+#define UNWIND_REGISTERS 0
+#define LINK_REGISTER 0
+#endif
+
+enum {
+    DEFAULT_STACK_SIZE = 32 << 10,
+    LARGEST_STACK_SIZE = 63 << 10, // A record's size has 16 bits.
+    WAIT_STACK_SIZE = 512,         // Enough to get out of the C library.
+    RECORD_SIZE = 1024,            // Without a stack copy, at the most that is usual.
+    EVENT_RATE = 20000,            // A guess at samples a second when no timer sets the pace.
+    RING_MS = 250,
+    SHORTEST_RING_MS = 50, // How long the recorder may be kept off the CPU without a loss.
+    FREQUENT_EVENT_FLOOR = 10000,
+    HARDWARE_EVENT_FLOOR = 100,
+};
+
+typedef struct {
+    kp_linux_setup *setup;
+    const kp_linux_calls *calls;
+    const kp_plan *plan;
+    kp_log *log;
+    kp_catalog catalog;
+    bool allows_kernel;
+    uint64_t frequency;
+} planner;
+
+static uint64_t sample_rate(const kp_plan *plan) {
+    return plan->has_trigger && plan->trigger.period ? EVENT_RATE : KP_MAX(plan->frequency, 1);
+}
+
+static size_t wanted_stack_size(const kp_plan *plan) {
+    if (!plan->unwind_dwarf || !UNWIND_REGISTERS)
+        return 0;
+    return plan->stack_size ? KP_MIN(plan->stack_size, LARGEST_STACK_SIZE) : DEFAULT_STACK_SIZE;
+}
+
+size_t kp_linux_ring_size(const kp_plan *plan) {
+    uint64_t bytes_a_second = sample_rate(plan) * KP_MAX(wanted_stack_size(plan), RECORD_SIZE) +
+                              (plan->wall ? 2 * EVENT_RATE * RECORD_SIZE : 0);
+    return bytes_a_second * RING_MS / 1000;
+}
+
+static uint32_t fit_stack(const planner *self, size_t ring_size) {
+    const kp_plan *plan = self->plan;
+    size_t wanted = (wanted_stack_size(plan) + 7) & ~(size_t)7;
+    size_t fitting = ring_size * 1000 / SHORTEST_RING_MS / sample_rate(plan);
+    fitting = KP_MAX(KP_MIN(fitting, ring_size / 8) & ~(size_t)511, (size_t)WAIT_STACK_SIZE);
+    if (fitting < wanted)
+        kp_warn(self->log,
+                "stack copies are shrunk from %s to %s to fit the %s buffers, so deep stacks may "
+                "be cut off; for more, lower the rate, raise `ulimit -l` or add --sudo",
+                kp_show_size(wanted).text, kp_show_size(fitting).text,
+                kp_show_size(ring_size).text);
+    else if (wanted && wanted < plan->stack_size)
+        kp_warn(self->log, "stack copies are shrunk to %s, the most that a record holds",
+                kp_show_size(wanted).text);
+    return (uint32_t)KP_MIN(wanted, fitting);
+}
+
+static struct perf_event_attr *add_event(planner *self, const kp_event_choice *choice,
+                                         kp_perf_role role, kp_error *error) {
+    kp_planned_event *event = &self->setup->events[self->setup->count++];
+    event->role = role;
+    kp_copy_text(event->name, sizeof event->name, choice->label);
+    if (!kp_linux_resolve_event(&self->catalog, choice, self->allows_kernel, &event->attr, error))
+        return NULL;
+    if (!kp_linux_counts_nothing(&event->attr))
+        return &event->attr;
+    kp_error_set(error, KP_REFUSED, "%s happen in the kernel, so none count in user mode; %s",
+                 choice->name, choice->kernel ? KP_LINUX_KERNEL_REMEDY : "leave out :u");
+    return NULL;
+}
+
+static struct perf_event_attr *add_software_event(planner *self, const char *name, uint64_t config,
+                                                  uint64_t period, kp_perf_role role) {
+    kp_planned_event *event = &self->setup->events[self->setup->count++];
+    *event = (kp_planned_event){kp_linux_dummy_attr(), role};
+    kp_copy_text(event->name, sizeof event->name, name);
+    event->attr.config = config;
+    event->attr.sample_period = period;
+    event->attr.exclude_kernel = !self->allows_kernel;
+    return &event->attr;
+}
+
+// PERIOD goes only with a frequency. With a fixed period, it would make the kernel sample every
+// occurrence of a software event.
+static void sample_by_frequency(const planner *self, struct perf_event_attr *attr) {
+    attr->freq = 1;
+    attr->sample_freq = self->frequency;
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static uint64_t period_floor(const struct perf_event_attr *attr) {
+    if (attr->type == PERF_TYPE_SOFTWARE)
+        return kp_perf_is_clock(attr->type, attr->config) ? FREQUENT_EVENT_FLOOR : 1;
+    bool is_miss =
+        attr->config == PERF_COUNT_HW_CACHE_MISSES || attr->config == PERF_COUNT_HW_BRANCH_MISSES;
+    return attr->type == PERF_TYPE_HARDWARE && !is_miss ? FREQUENT_EVENT_FLOOR
+                                                        : HARDWARE_EVENT_FLOOR;
+}
+
+static bool add_sampler(planner *self, kp_error *error) {
+    const kp_event_choice *trigger = &self->plan->trigger;
+    if (!self->plan->has_trigger) {
+        add_software_event(self, "cpu-clock", PERF_COUNT_SW_CPU_CLOCK,
+                           KP_MAX(KP_SECOND / self->frequency, FREQUENT_EVENT_FLOOR),
+                           KP_PERF_ROLE_TIMER);
+        return true;
+    }
+    struct perf_event_attr *attr = add_event(self, trigger, KP_PERF_ROLE_TRIGGER, error);
+    if (!attr)
+        return false;
+    if (!trigger->period) {
+        sample_by_frequency(self, attr);
+        return true;
+    }
+    attr->sample_period = KP_MAX(trigger->period, period_floor(attr));
+    if (attr->sample_period != trigger->period)
+        kp_warn(self->log, "a period of %" PRIu64 " for %s would swamp the machine; using %" PRIu64,
+                trigger->period, trigger->name, period_floor(attr));
+    return true;
+}
+
+static bool add_counters(planner *self, kp_error *error) {
+    const kp_plan *plan = self->plan;
+    if (!plan->counter_count)
+        return true;
+    bool are_read = plan->target.kind == KP_TARGET_EVERYTHING ||
+                    kp_linux_has(self->calls, KP_LINUX_INHERITED_READS);
+    for (size_t i = 0; i < plan->counter_count; i++) {
+        // The trigger is a value already.
+        if (plan->has_trigger && strcmp(plan->counters[i].label, plan->trigger.label) == 0)
+            continue;
+        struct perf_event_attr *attr =
+            add_event(self, &plan->counters[i], KP_PERF_ROLE_COUNTER, error);
+        if (!attr)
+            return false;
+        self->setup->events[self->setup->count - 1].is_member = are_read;
+        if (!are_read)
+            sample_by_frequency(self, attr);
+    }
+    if (are_read) {
+        self->setup->events[0].attr.sample_type |= PERF_SAMPLE_READ;
+        self->setup->events[0].attr.read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+    } else {
+        kp_warn(self->log, "before Linux 6.12 a sample cannot read a thread's counters, so each "
+                           "counter is sampled by itself and its values are estimates");
+    }
+    return true;
+}
+
+static void add_waits(planner *self) {
+    self->setup->events[0].attr.context_switch = 1;
+    if (!self->allows_kernel)
+        return;
+    struct perf_event_attr *attr = add_software_event(
+        self, "context-switches", PERF_COUNT_SW_CONTEXT_SWITCHES, 1, KP_PERF_ROLE_WAIT);
+    if (!self->plan->no_stack_memory && UNWIND_REGISTERS)
+        attr->sample_stack_user = WAIT_STACK_SIZE;
+}
+
+static void choose_sample_fields(const planner *self, struct perf_event_attr *attr) {
+    attr->sample_type |=
+        PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN;
+    if (self->setup->count > 1 || self->plan->target.kind == KP_TARGET_RUNNING)
+        attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+    attr->sample_regs_user = attr->sample_stack_user ? UNWIND_REGISTERS : LINK_REGISTER;
+    if (attr->sample_regs_user)
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+    if (attr->sample_stack_user)
+        attr->sample_type |= PERF_SAMPLE_STACK_USER;
+    attr->sample_id_all = 1;
+    // Only for the clocks: some hardware drivers refuse the bit.
+    attr->exclude_idle = kp_perf_is_clock(attr->type, attr->config);
+}
+
+static void complete_events(planner *self, size_t ring_size) {
+    kp_target_kind target = self->plan->target.kind;
+    bool counts_losses = kp_linux_has(self->calls, KP_LINUX_LOSS_COUNTS);
+    uint32_t stack_size = fit_stack(self, ring_size);
+    int64_t depth = kp_kernel_setting("perf_event_max_stack", 0);
+    for (size_t i = 0; i < self->setup->count; i++) {
+        kp_planned_event *event = &self->setup->events[i];
+        struct perf_event_attr *attr = &event->attr;
+        attr->inherit = target != KP_TARGET_EVERYTHING;
+        attr->use_clockid = 1;
+        attr->clockid = CLOCK_MONOTONIC;
+        attr->disabled = !event->is_member;
+        if (event->is_member)
+            continue;
+        attr->enable_on_exec = target == KP_TARGET_LAUNCHED;
+        attr->sample_max_stack = (uint16_t)KP_MIN(depth, KP_MAX_STACK_DEPTH);
+        if (event->role != KP_PERF_ROLE_WAIT)
+            attr->sample_stack_user = stack_size;
+        choose_sample_fields(self, attr);
+        if (counts_losses)
+            kp_linux_add_feature(attr, KP_LINUX_LOSS_COUNTS);
+    }
+    struct perf_event_attr *first = &self->setup->events[0].attr;
+    first->mmap = first->mmap2 = first->comm = first->comm_exec = first->task = 1;
+    if (kp_linux_has(self->calls, KP_LINUX_BUILD_IDS))
+        kp_linux_add_feature(first, KP_LINUX_BUILD_IDS);
+}
+
+// The kernel lowers the limit by itself when sampling takes too long.
+static uint64_t allowed_frequency(const kp_plan *plan, kp_log *log) {
+    int64_t limit = KP_MAX(kp_kernel_setting("perf_event_max_sample_rate", INT32_MAX), 1);
+    if (plan->frequency <= limit)
+        return KP_MAX(plan->frequency, 1);
+    kp_warn(log,
+            "sampling at %" PRId64 " Hz, the most that kernel.perf_event_max_sample_rate allows",
+            limit);
+    return (uint64_t)limit;
+}
+
+bool kp_linux_setup_init(kp_linux_setup *setup, const kp_linux_calls *calls, const kp_plan *plan,
+                         size_t ring_size, kp_log *log, kp_error *error) {
+    *setup = (kp_linux_setup){0};
+    planner self = {setup, calls, plan, log};
+    self.allows_kernel = kp_linux_has(calls, KP_LINUX_KERNEL_MODE);
+    self.frequency = allowed_frequency(plan, log);
+    if (plan->has_trigger || plan->counter_count)
+        kp_linux_fill_catalog(calls, &self.catalog);
+    bool ok = add_sampler(&self, error) && add_counters(&self, error);
+    kp_catalog_deinit(&self.catalog);
+    if (!ok)
+        return false;
+    if (plan->wall)
+        add_waits(&self);
+    complete_events(&self, ring_size);
+    return true;
+}
+
+void kp_linux_setup_deinit(kp_linux_setup *setup) {
+    for (size_t i = 0; i < setup->count; i++)
+        kp_vector_deinit(&setup->events[i].ids);
+}
+
+void kp_linux_setup_facts(const kp_linux_setup *setup, const kp_plan *plan, kp_facts *facts) {
+    kp_buffer events = {0};
+    uint32_t stack_size = 0;
+    for (const kp_planned_event *event = setup->events; event < setup->events + setup->count;
+         event++) {
+        kp_perf_attrs_put(&events, event->role, event->name,
+                          kp_bytes_of(&event->attr, sizeof event->attr), &event->ids);
+        stack_size = KP_MAX(stack_size, event->attr.sample_stack_user);
+    }
+    kp_facts_set_text(facts, KP_FACT_SOURCE, KP_PERF_SOURCE);
+    kp_facts_set(facts, KP_FACT_PERF_EVENTS, kp_buffer_bytes(&events));
+    kp_buffer_deinit(&events);
+    const kp_planned_event *first = setup->events;
+    if (plan->has_trigger)
+        kp_facts_set_text(facts, KP_FACT_EVENT, first->name);
+    if (!first->attr.freq)
+        kp_facts_set_number(facts, plan->has_trigger ? KP_FACT_EVENT_PERIOD : KP_FACT_PERIOD_NS,
+                            first->attr.sample_period);
+    if (plan->wall)
+        kp_facts_set_number(facts, KP_FACT_WALL, 1);
+    if (stack_size)
+        kp_facts_set_number(facts, KP_FACT_STACK_SIZE, stack_size);
+}

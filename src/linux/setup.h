@@ -1,0 +1,28 @@
+// A plan, turned into the perf events that carry it out.
+#pragma once
+
+#include "formats/perf/attrs.h"
+#include "src/linux/platform.h"
+
+typedef struct {
+    struct perf_event_attr attr;
+    kp_perf_role role;
+    char name[KP_EVENT_NAME_SIZE];
+    bool is_member; // Of the first event's group: read with its samples, never sampled itself.
+    kp_u64s ids;    // One for each time that it has been opened.
+} kp_planned_event;
+
+// The first event is the timer or the trigger, and also reports mappings, names and tasks.
+typedef struct {
+    kp_planned_event events[2 + KP_MAX_EVENTS];
+    size_t count;
+} kp_linux_setup;
+
+// The size that each ring should have.
+size_t kp_linux_ring_size(const kp_plan *plan);
+// Warns of what it has to leave out or change. Deinitialize whatever the result.
+bool kp_linux_setup_init(kp_linux_setup *setup, const kp_linux_calls *calls, const kp_plan *plan,
+                         size_t ring_size, kp_log *log, kp_error *error);
+void kp_linux_setup_deinit(kp_linux_setup *setup);
+// All but the times, once the events have been opened.
+void kp_linux_setup_facts(const kp_linux_setup *setup, const kp_plan *plan, kp_facts *facts);

@@ -1,0 +1,105 @@
+#include "src/linux/tracker.h"
+
+#include "src/linux/proc.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_ANCESTORS_TRIED = 4 };
+
+void kp_tracker_init(kp_tracker *tracker, const kp_plan *plan, kp_perf_order *order) {
+    const kp_target *target = &plan->target;
+    bool is_everything = target->kind == KP_TARGET_EVERYTHING;
+    *tracker = (kp_tracker){.plan = plan, .order = order};
+    for (size_t i = 0; i < target->pid_count; i++)
+        kp_map_insert(&tracker->family, (uint64_t)target->pids[i]);
+    // The symbolizer cannot reach the descriptors of a root helper, and a recording of the whole
+    // machine may run for weeks.
+    tracker->hints.holds_files = !is_everything && target->recorder_pid == getpid();
+    tracker->jit_maps.only_sampled = is_everything;
+    tracker->jit_maps.has_usual_owner =
+        !is_everything &&
+        kp_proc_status_number(target->pids[0], "Uid", &tracker->jit_maps.usual_owner);
+}
+
+void kp_tracker_deinit(kp_tracker *tracker) {
+    kp_map_deinit(&tracker->family);
+    kp_vector_deinit(&tracker->exited);
+    kp_map_deinit(&tracker->fresh_execs);
+    kp_file_hints_deinit(&tracker->hints);
+    kp_jit_maps_deinit(&tracker->jit_maps);
+}
+
+// A process that has ended already most likely saw the files that its ancestors see. If not, the
+// build id or the inode will not match.
+static int32_t living_relative(const kp_tracker *tracker, int32_t pid) {
+    for (size_t i = 0; i < MAX_ANCESTORS_TRIED; i++) {
+        char root[64];
+        snprintf(root, sizeof root, "/proc/%d/root", pid);
+        const kp_map_value *parent = kp_map_find(&tracker->family, (uint64_t)pid);
+        if (!parent || !parent->number || access(root, F_OK) == 0)
+            break;
+        pid = (int32_t)parent->number;
+    }
+    return pid;
+}
+
+static void notice_mapping(kp_tracker *tracker, const kp_perf_notice *notice, uint64_t time_ns) {
+    char scratch[KP_PERF_PATH_SIZE], path[KP_PERF_PATH_SIZE];
+    kp_event event;
+    if (!kp_perf_user_mapping(notice, scratch, &event))
+        return;
+    event.time_ns = time_ns;
+    if (event.map.image.kind == KP_IMAGE_JIT)
+        kp_jit_maps_add(&tracker->jit_maps, notice->pid);
+    if (event.map.image.kind != KP_IMAGE_FILE || *notice->text != '/')
+        return;
+    snprintf(path, sizeof path, "/proc/%d/root%s", living_relative(tracker, notice->pid),
+             notice->text);
+    if (kp_file_hints_apply(&tracker->hints, path, &event.map.image))
+        kp_perf_order_add_event(tracker->order, &event);
+}
+
+void kp_tracker_notice(kp_tracker *tracker, const kp_perf_record *record) {
+    kp_perf_notice notice;
+    if (!kp_perf_notice_parse(record, &notice) || notice.pid <= 0)
+        return;
+    uint64_t pid = (uint64_t)notice.pid, time_ns = record->fields[KP_PERF_TIME];
+    if (record->type == KP_PERF_MMAP2) {
+        notice_mapping(tracker, &notice, time_ns);
+    } else if (record->type == KP_PERF_FORK && notice.tid == pid) {
+        kp_map_insert(&tracker->family, pid)->number = (uint64_t)notice.parent_pid;
+    } else if (record->type == KP_PERF_EXIT && notice.tid == pid) {
+        kp_vector_push(&tracker->exited, pid);
+    } else if (record->type == KP_PERF_COMM && (record->misc & KP_PERF_COMM_IS_EXEC) &&
+               tracker->plan->arguments) {
+        kp_map_value *latest = kp_map_insert(&tracker->fresh_execs, pid);
+        latest->number = KP_MAX(latest->number, time_ns);
+    }
+}
+
+static void read_arguments(kp_tracker *tracker) {
+    kp_map unread = {0};
+    kp_buffer words = {0};
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&tracker->fresh_execs, &at));) {
+        kp_event event = {KP_EVENT_ARGUMENTS, (int32_t)entry->key, 0, entry->value.number};
+        if (kp_proc_read_arguments(event.pid, &words)) {
+            event.text = kp_buffer_text(&words);
+            kp_perf_order_add_event(tracker->order, &event);
+        } else if (kp_proc_is_running(event.pid)) {
+            // The kernel tells of an exec before the new arguments are in place.
+            kp_map_insert(&unread, entry->key)->number = event.time_ns;
+        }
+    }
+    kp_buffer_deinit(&words);
+    kp_map_deinit(&tracker->fresh_execs);
+    tracker->fresh_execs = unread;
+}
+
+// Exits wait for the end of the pass, since the fork may lie in a ring that is read later.
+void kp_tracker_end_pass(kp_tracker *tracker) {
+    read_arguments(tracker);
+    while (tracker->exited.count)
+        kp_map_remove(&tracker->family, tracker->exited.items[--tracker->exited.count]);
+}
