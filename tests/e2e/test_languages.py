@@ -1,0 +1,64 @@
+"""Names from each language's own toolchain."""
+
+import os
+from pathlib import Path
+
+import pytest
+from harness import PROFILABLE, PROGRAMS, folded, kprof, run, tool, weight
+
+pytestmark = pytest.mark.usefixtures("live")
+
+
+def hottest(*flags):
+    stacks = folded("profile.kprof", *flags)
+    return max(stacks, key=stacks.get)
+
+
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_cxx(debug):
+    run(tool("g++"), *PROFILABLE, debug, PROGRAMS / "language.cc", "-o", "app")
+    kprof("record", "--", "./app")
+    main, draw, repeat, leaf = hottest("--no-inline")[-4:]
+    assert (main, draw, leaf) == ("main", "shapes::draw", "shapes::Grid<long>::operator<<")
+    assert repeat.startswith("(anonymous namespace)::repeat<")
+    assert repeat.endswith(">")
+    assert "shapes::draw[abi:cxx11](shapes::Grid<long> const&)" in hottest("--full-names")
+
+
+@pytest.mark.parametrize(
+    ("mangling", "caller", "hash_mark"),
+    [("legacy", "language::run", "::h"), ("v0", "language::run::<[u64: 2]>", "language[")],
+)
+def test_rust(mangling, caller, hash_mark):
+    # Compilers that default to v0 count the other as an unstable option.
+    flags = ["-O", "-g", "-Zunstable-options", f"-Csymbol-mangling-version={mangling}"]
+    environment = {**os.environ, "RUSTC_BOOTSTRAP": "1"}
+    run(tool("rustc"), *flags, PROGRAMS / "language.rs", "-o", "app", env=environment)
+    kprof("record", "--", "./app")
+    stack = hottest("--no-inline")
+    assert stack[-3:] == ("language::main", caller, "<[u64: 2] as language::Work>::work")
+    assert hash_mark in hottest("--no-inline", "--full-names")[-2]
+
+
+def test_go():
+    environment = {**os.environ, "GOCACHE": str(Path("go-cache").resolve()), "CGO_ENABLED": "0"}
+    run(tool("go"), "build", "-o", "app", PROGRAMS / "language.go", env=environment)
+    kprof("record", "--", "./app")
+    stack = hottest()
+    assert stack[:2] == ("app", "runtime.goexit")
+    assert stack[-2:] == ("main.cold", "main.(*Counter).Add")
+
+
+def test_javascript_keeps_its_names_without_the_perf_map():
+    script = """
+    function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+    while (process.cpuUsage().user < 500000) fib(27);
+    console.log(process.pid);
+    """
+    result = kprof("record", "--no-names", "--", tool("node"), "--perf-basic-prof", "-e", script)
+    Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
+    stacks = folded("profile.kprof", "--tag-frames", "--thread", "main")
+    in_fib = {s: count for s, count in stacks.items() if "fib " in s[-1]}
+    assert all(stack[-1].endswith("_[j]") for stack in in_fib)
+    assert sum(in_fib.values()) > sum(stacks.values()) / 3
+    assert weight(in_fib, "node::Start") > 0.9 * sum(in_fib.values())

@@ -1,0 +1,72 @@
+"""What becomes of a recording's names when the program is rebuilt or removed."""
+
+import os
+from pathlib import Path
+
+import pytest
+from harness import compile_c, folded, info, kprof, run, tool, weight
+
+pytestmark = pytest.mark.usefixtures("live")
+
+
+def build(*flags):
+    return compile_c("stack_shapes.c", "app", "-fomit-frame-pointer", *flags)
+
+
+def outputs(recording):
+    kprof("symbolize", recording, "-o", "out.pb.gz")
+    return kprof("symbolize", recording, "--full-names").stdout, Path("out.pb.gz").read_bytes()
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_recording_and_its_packed_form_outlast_the_program(build_id):
+    build(f"-Wl,--build-id={build_id}")
+    kprof("record", "--", "./app")
+    kprof("pack", "profile.kprof", "-o", "packed.kprof")
+    assert info("profile.kprof")["has_stack_memory"]
+    assert not info("packed.kprof")["has_stack_memory"]
+    stacks = folded("profile.kprof")
+    assert weight(stacks, "main", "descend", "spin") > 0.9 * sum(stacks.values())
+    before = [outputs(name) for name in ("profile.kprof", "packed.kprof")]
+    assert before[0][0] == before[1][0]
+
+    build(f"-Wl,--build-id={build_id}", "-DSPIN=newer", "-O0")
+    assert [outputs(name) for name in ("profile.kprof", "packed.kprof")] == before
+    Path("app").unlink()
+    assert [outputs(name) for name in ("profile.kprof", "packed.kprof")] == before
+
+
+def test_without_saved_names_a_rebuilt_program_gives_offsets():
+    build()
+    kprof("record", "--no-names", "--", "./app")
+    build("-DSPIN=newer")
+    result = kprof("symbolize", "profile.kprof")
+    assert ";app+0x" in result.stdout
+    assert ";newer" not in result.stdout
+    assert "warning" in result.stderr
+    assert "build id" in result.stderr
+
+
+def test_debug_information_found_later_improves_saved_and_cached_names():
+    build()
+    Path("debug").mkdir()
+    Path("app").rename("debug/anything")
+    run(tool("strip"), "-o", "app", "debug/anything")
+    kprof("record", "--", "./app")
+    assert weight(folded("profile.kprof"), "spin") == 0
+    assert weight(folded("profile.kprof", "--symbols", "debug"), "main", "descend", "spin") > 0
+
+
+def test_the_cache_changes_no_output():
+    build()
+    kprof("record", "--no-names", "--", "./app")
+    plain = kprof("symbolize", "profile.kprof", env={**os.environ, "KPROF_CACHE": "off"})
+    assert not Path(".cache").exists()
+    cold, warm = (kprof("symbolize", "-v", "profile.kprof") for _ in range(2))
+    assert "using the cached names" not in cold.stderr
+    assert "using the cached names" in warm.stderr
+    for entry in Path(".cache/kprof/names").iterdir():
+        entry.write_bytes(entry.read_bytes().replace(b"spin", b"spun"))
+    damaged = kprof("symbolize", "profile.kprof")
+    assert ";spin" in plain.stdout
+    assert plain.stdout == cold.stdout == warm.stdout == damaged.stdout
