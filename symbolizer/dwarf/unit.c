@@ -12,7 +12,8 @@ bool kp_dwarf_fault(kp_dwarf *dwarf, const char *phrase) {
 
 bool kp_dwarf_spend(kp_dwarf *dwarf, uint64_t amount) {
     dwarf->work_left -= KP_MIN(amount, dwarf->work_left);
-    return dwarf->work_left || kp_dwarf_fault(dwarf, "its DWARF repeats itself beyond all reason");
+    return dwarf->work_left ||
+           kp_dwarf_fault(dwarf, "its DWARF would take too much work for its size");
 }
 
 kp_bytes kp_dwarf_table(kp_dwarf *dwarf, const char *section, uint64_t offset) {

@@ -8,6 +8,7 @@
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
 #endif
 
 void kp_files_init(kp_files *files, kp_strings symbol_folders, kp_log *log) {
@@ -71,8 +72,12 @@ void kp_files_list(kp_files *files, const char *folder, const char *suffix, kp_s
 }
 
 static uint64_t stamp_of(const struct stat *status) {
-    uint64_t fields[] = {status->st_ino, (uint64_t)status->st_size,
-                         (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
+    uint64_t fields[] = {status->st_ino,
+                         (uint64_t)status->st_size,
+                         (uint64_t)status->st_mtim.tv_sec,
+                         (uint64_t)status->st_mtim.tv_nsec,
+                         (uint64_t)status->st_ctim.tv_sec,
+                         (uint64_t)status->st_ctim.tv_nsec};
     return kp_hash_bytes(kp_bytes_of(fields, sizeof fields)) | 1;
 }
 

@@ -7,7 +7,7 @@ struct kp_module {
     kp_modules *modules;
     kp_image_kind kind;
     kp_image_anchor anchor;
-    bool has_id, is_macos;
+    bool is_macos;
     kp_cache_files *cache; // The shared cache that the image is, or lies in.
     kp_binary *binary;     // NULL for a whole cache. Owned by the cache, if there is one.
     const char *refusal;
@@ -171,7 +171,6 @@ kp_module *kp_modules_open(kp_modules *modules, const kp_image *image, kp_arch a
     *module = (kp_module){.modules = modules,
                           .kind = image->kind,
                           .anchor = image->anchor,
-                          .has_id = image->id_size,
                           .is_macos = os && strcmp(os, "macos") == 0};
     // Linux moves its kernel at boot, so no file matches the recorded addresses.
     bool is_linux_kernel = image->kind == KP_IMAGE_KERNEL && image->anchor == KP_ANCHOR_ADDRESS &&
@@ -212,7 +211,7 @@ bool kp_module_locate(kp_module *module, uint64_t position, kp_spot *spot) {
 uint64_t kp_module_fingerprint(kp_module *module) {
     if (module->cache)
         return kp_cache_files_stamp(module->cache) | 1;
-    return module->binary && module->has_id ? kp_binary_stamp(module->binary) | 1 : 0;
+    return module->binary ? kp_binary_stamp(module->binary) | 1 : 0;
 }
 
 const char *kp_module_explain(kp_module *module) {

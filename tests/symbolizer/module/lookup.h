@@ -23,6 +23,23 @@ const char *kp_lookup(kp_module *module, uint64_t position);
 // From KP_ANCHOR_HEADER.
 uint64_t kp_lookup_position(const char *path, const char *symbol);
 
+// A program built from kp_sample_source, and a position in `innermost`.
+typedef struct {
+    kp_image image;
+    const char *dwarf; // The file inside the dSYM, for Mach-O.
+    uint64_t position;
+} kp_sample_program;
+
+#define KP_SAMPLE_FRAMES "innermost@2 inner@3 outer@5"
+
+kp_sample_program kp_sample_elf(const char *name, const char *flags);
+// For arm64, with its dSYM and without its object.
+kp_sample_program kp_sample_macho(const char *name);
+// The frames at each of `size` addresses from a symbol on: a line for the name and one for
+// FILE:LINE, and an empty line after each address.
+const char *kp_lookup_listing(kp_module *module, const char *path, const char *symbol,
+                              uint64_t size);
+
 #define kp_assert_frames(module, position, expected)                                               \
     do {                                                                                           \
         const char *frames_ = kp_lookup(module, position), *expected_ = (expected);                \

@@ -39,3 +39,95 @@ Test(symbol_table, each_slice_of_a_fat_file_is_chosen_by_uuid) {
         kp_assert_contains(kp_module_explain(module), "wrong UUID");
     }
 }
+
+static void check_stripped(const char *program) {
+    kp_image image = kp_test_image(program);
+    uint64_t hidden = kp_lookup_position(program, "hidden");
+    uint64_t outer = kp_lookup_position(program, "outer");
+    uint64_t base = kp_test_base_address(program);
+    kp_test_shell("'%s' -x '%s'", kp_test_tool("llvm-strip"), program);
+    kp_module *module = kp_lookup_open(&image, NULL);
+    kp_assert_frames(module, outer, "outer");
+    kp_assert_frames(module, hidden + 4, "");
+    kp_spot spot;
+    uint64_t start, end;
+    cr_assert(kp_module_locate(module, hidden + 4, &spot));
+    cr_assert(kp_binary_function(spot.binary, spot.address, &start, &end));
+    cr_assert_eq(start, base + hidden);
+    cr_assert_gt(end, spot.address);
+    kp_assert_contains(kp_module_explain(module), "stripped");
+}
+
+Test(symbol_table, a_stripped_function_has_bounds_and_no_name) {
+    check_stripped(kp_test_build_elf("elf", KP_ARCH_X86_64, kp_sample_source, "-g0"));
+    check_stripped(kp_test_build_macho("macho", KP_ARCH_ARM64, kp_sample_source, "-g0"));
+}
+
+Test(symbol_table, without_function_starts_a_prologue_ends_a_name) {
+    const char *object = kp_test_compile_macho("old", KP_ARCH_X86_64, kp_sample_source, "-g0");
+    check_stripped(kp_test_link_macho("old", KP_ARCH_X86_64,
+                                      kp_test_format("-no_function_starts %s", object)));
+}
+
+Test(symbol_table, sizes_labels_and_aliases) {
+    static const char source[] =
+        "asm(\".text\\n.globl main, __main, main_alias\\n.weak mail\\n\"\n"
+        "\"m: __main: main_alias: main: mail: nop\\nlabel: nop\\nnop\\nnop\\n\"\n"
+        "\".irp name, m, __main, main_alias, main, mail\\n.size \\\\name, 3\\n.endr\\n\"\n"
+        "\"sizeless: .cfi_startproc\\nnop\\nnop\\n.cfi_endproc\\n\"\n"
+        "\"nop\\n.cfi_startproc\\nnop\\n.cfi_endproc\\n\");";
+    const char *program = kp_test_build_elf("elf", KP_ARCH_X86_64, source, "-g0");
+    kp_image image = kp_test_image(program);
+    kp_module *module = kp_lookup_open(&image, NULL);
+    uint64_t start = kp_lookup_position(program, "main");
+    static const char *const expected[] = {"mail",     "mail",     "mail", "",
+                                           "sizeless", "sizeless", "",     ""};
+    for (size_t i = 0; i < KP_COUNT(expected); i++)
+        kp_assert_frames(module, start + i, expected[i]);
+}
+
+static void check_stub(const char *program, const char *section, uint64_t offset,
+                       const char *name) {
+    kp_image image = kp_test_image(program);
+    kp_module *module = kp_lookup_open(&image, NULL);
+    kp_spot spot;
+    kp_section stubs;
+    cr_assert(kp_module_locate(module, 0, &spot));
+    cr_assert(kp_object_section(spot.object, section, &stubs));
+    kp_assert_frames(module, stubs.address - spot.address + offset, name);
+    kp_assert_frames(module, stubs.address - spot.address + offset + 5, name);
+    kp_assert_frames(module, stubs.address - spot.address + offset - 1, "");
+}
+
+Test(symbol_table, stubs_are_named_after_their_targets) {
+    const char *source = "int external(int); int main(void) { return external(1) + 1; }";
+    check_stub(kp_test_build_elf("a", KP_ARCH_X86_64, source, "-g0 -shared"), ".plt", 16,
+               "external@plt");
+    check_stub(kp_test_build_elf("b", KP_ARCH_X86_64, source, "-g0 -shared -m32"), ".plt", 16,
+               "external@plt");
+    check_stub(kp_test_build_elf("c", KP_ARCH_X86_64, source, "-g0 -shared -fcf-protection"),
+               ".plt.sec", 0, "external@plt");
+    check_stub(kp_test_build_elf("d", KP_ARCH_ARM64, source, "-g0 -shared"), ".plt", 32,
+               "external@plt");
+    const char *macho = kp_test_build_macho("e", KP_ARCH_X86_64, source, "-g0");
+    kp_image image = kp_test_image(macho);
+    kp_assert_contains(kp_lookup_listing(kp_lookup_open(&image, NULL), macho, "main", 64),
+                       "\nexternal@stub\n");
+}
+
+Test(symbol_table, the_vdso_comes_from_the_recording_and_its_jumps_name_their_targets) {
+    const char *source = "volatile int now;\n"
+                         "__attribute__((noinline)) static int work(void) { return now * 3; }\n"
+                         "int main(void) { return work(); }";
+    const char *path = kp_test_build_elf("vdso", KP_ARCH_ARM64, source, "-g0 -shared");
+    uint64_t work = kp_lookup_position(path, "work");
+    kp_test_shell("'%s' vdso", kp_test_tool("llvm-strip"));
+    kp_image image = {.kind = KP_IMAGE_VDSO, .path = "[vdso]"};
+    kp_module *module =
+        kp_modules_open(kp_lookup_start(NULL), &image, KP_ARCH_ARM64, "linux", kp_test_read(path));
+    kp_spot spot;
+    cr_assert(kp_module_locate(module, 0, &spot));
+    uint64_t offset = (uint64_t)(kp_object_bytes_at(spot.object, work).data -
+                                 kp_object_bytes_at(spot.object, 0).data);
+    kp_assert_frames(module, offset + 4, "main");
+}

@@ -1,0 +1,81 @@
+#include "tests/symbolizer/module/lookup.h"
+
+TestSuite(dwarf_debug_map, .fini = kp_lookup_finish, .timeout = 120);
+
+static const char *compile_part(const char *name, kp_arch arch, const char *function) {
+    const char *source = kp_test_format(
+        "extern volatile int sink;\n"
+        "static inline __attribute__((always_inline)) void step(void) { sink *= 5; }\n"
+        "__attribute__((noinline)) static void hidden(void) { step(); }\n"
+        "void %s(void) { hidden(); step(); }\n",
+        function);
+    return kp_test_compile_macho(name, arch, source, "");
+}
+
+// From an object, two archive members of one name, an rlib and a fat object, in another order.
+static const char *link_program(void) {
+    kp_test_compile_macho("main", KP_ARCH_ARM64, kp_sample_source, "");
+    compile_part("a/same", KP_ARCH_ARM64, "first");
+    compile_part("b/same", KP_ARCH_ARM64, "second");
+    compile_part("crate-0123456789abcdef.rcgu", KP_ARCH_ARM64, "third");
+    kp_test_make_fat("fat.o", compile_part("intel", KP_ARCH_X86_64, "fourth"),
+                     compile_part("arm", KP_ARCH_ARM64, "fourth"));
+    const char *ar = kp_test_tool("llvm-ar");
+    kp_test_shell("mkdir 'lib (1)' && touch -t 202001010000 a/same.o && '%s' --format=darwin qcU "
+                  "'lib (1)/lib.a' ?/same.o && "
+                  "'%s' --format=darwin qcD crate.rlib crate*.o && rm ?/same.o crate*.o arm.o && "
+                  "printf '_outer\\n_third\\n_last\\n_first\\n' >order",
+                  ar, ar);
+    return kp_test_link_macho(
+        "app", KP_ARCH_ARM64,
+        "-all_load -order_file order main.o 'lib (1)/lib.a' crate.rlib fat.o");
+}
+
+Test(dwarf_debug_map, equals_the_dsym_at_every_address) {
+    enum { SIZE = 1024 };
+    const char *program = link_program();
+    kp_image image = kp_test_image(program);
+    const char *mapped = kp_lookup_listing(kp_lookup_open(&image, NULL), program, "outer", SIZE);
+    static const char *const callers[] = {"first\n%s/a/same.c:4", "second\n%s/b/same.c:4",
+                                          "third\n%s/crate", "fourth\n%s/arm.c:4"};
+    for (size_t i = 0; i < KP_COUNT(callers); i++)
+        kp_assert_contains(mapped,
+                           kp_test_format(kp_test_format(":2\n%s", callers[i]), kp_test_path("")));
+
+    kp_test_make_dsym(program);
+    kp_test_shell("mkdir moved && mv *.o *.rlib lib* moved");
+    cr_assert_str_eq(kp_lookup_listing(kp_lookup_open(&image, NULL), program, "outer", SIZE),
+                     mapped);
+    kp_test_shell("rm -r app.dSYM");
+    cr_assert_str_eq(kp_lookup_listing(kp_lookup_open(&image, "moved"), program, "outer", SIZE),
+                     mapped);
+    cr_assert_str_empty(kp_test_logged());
+}
+
+Test(dwarf_debug_map, a_stale_or_missing_object_costs_only_its_lines) {
+    const char *program = link_program();
+    kp_image image = kp_test_image(program);
+    uint64_t last = kp_lookup_position(program, "last"),
+             first = kp_lookup_position(program, "first");
+    kp_module *module = kp_lookup_open(&image, NULL);
+    kp_assert_frames(module, last, "last@7");
+    uint64_t fingerprint = kp_module_fingerprint(module);
+
+    kp_test_shell("mv main.o away");
+    module = kp_lookup_open(&image, NULL);
+    kp_assert_frames(module, last, "last");
+    kp_assert_contains(kp_module_explain(module), "main.o was not found");
+    cr_assert_neq(kp_module_fingerprint(module), fingerprint);
+    cr_assert_str_empty(kp_test_logged());
+
+    kp_test_shell("mv away main.o && touch -t 202101010000 main.o");
+    module = kp_lookup_open(&image, NULL);
+    kp_assert_frames(module, last, "last");
+    kp_assert_frames(module, first, "first@4");
+    kp_assert_contains(kp_module_explain(module), "stale object");
+    kp_assert_contains(kp_test_logged(), "main.o changed after linking");
+
+    kp_test_shell("head -c 300 lib*/lib.a >cut && mv cut lib*/lib.a");
+    kp_assert_frames(kp_lookup_open(&image, NULL), first, "first");
+    kp_assert_contains(kp_test_logged(), "lib.a: it is not a whole archive");
+}

@@ -1,0 +1,184 @@
+// The caches here are laid out as dyld's builder splits them: tables in the main file, code in one
+// sub-cache, symbol tables in another, and local symbols in a third file.
+#include "tests/symbolizer/module/lookup.h"
+
+TestSuite(shared_cache, .fini = kp_lookup_finish, .timeout = 120);
+
+#define BASE 0x180000000U
+#define MAIN_FILE "/dyld_shared_cache_arm64e"
+
+enum {
+    MACOS_12 = 0x1c8, // The size of the header.
+    MACOS_13 = 0x200,
+    MACOS_26 = 0x228,
+    FILE_SIZE = 0x1000,
+    TABLES = 0x400, // In the main file; in the others, where the contents start.
+    CODE = 0x4000,  // Distances from the base.
+    LINKEDIT = 0x8000,
+    LIBRARY_SIZE = 0x400,
+    TEXT = 0x200, // In a library: four functions of 16 bytes.
+    LIBRARY_ID = 0x50,
+};
+
+static void put(uint8_t *file, size_t at, size_t size, uint64_t value) {
+    memcpy(file + at, &value, size);
+}
+
+static void put_text(uint8_t *file, size_t at, const char *text) {
+    memcpy(file + at, text, strlen(text));
+}
+
+static void put_header(uint8_t *file, uint32_t header_size, uint8_t id, uint64_t distance) {
+    put_text(file, 0, "dyld_v1  arm64e");
+    put(file, 0x10, 4, header_size);
+    put(file, 0x14, 4, 1);
+    memset(file + 0x58, id, 16);
+    put(file, header_size, 8, BASE + distance);
+    put(file, header_size + 8, 8, FILE_SIZE);
+}
+
+static size_t put_segment(uint8_t *file, size_t at, const char *name, uint64_t address,
+                          uint64_t size, uint64_t offset, uint32_t sections) {
+    put(file, at, 4, 0x19);
+    put(file, at + 4, 4, 72 + 80 * sections);
+    put_text(file, at + 8, name);
+    memcpy(file + at + 24, (uint64_t[]){address, size, offset, size}, 32);
+    put(file, at + 64, 4, sections);
+    return at + 72;
+}
+
+static void put_symbol(uint8_t *file, size_t at, uint32_t name, uint8_t type, uint64_t address) {
+    put(file, at, 4, name);
+    put(file, at + 4, 2, 0x100 | type);
+    put(file, at + 8, 8, address);
+}
+
+// Its functions are exported, nameless, redacted and exported. Its offsets into __LINKEDIT count
+// from a made-up place, as they do in a real cache.
+static void put_library(uint8_t *code, uint8_t *linkedit, uint32_t number) {
+    enum { SHIFT = 0x70000, STRINGS = 0x800, STARTS = 0x900 };
+    size_t header = TABLES + number * LIBRARY_SIZE, symbols = TABLES + number * 48;
+    uint64_t address = BASE + CODE + header;
+    size_t at = put_segment(code, header + 32, "__TEXT", address, LIBRARY_SIZE, header, 1);
+    put_text(code, at, "__text");
+    memcpy(code + at + 32, (uint64_t[]){address + TEXT, 64, header + TEXT, 0, 0x80000400}, 40);
+    at = put_segment(code, at + 80, "__LINKEDIT", BASE + LINKEDIT, FILE_SIZE, SHIFT, 0);
+    const uint32_t commands[] = {
+        0x2,  24, SHIFT + (uint32_t)symbols, 3, SHIFT + STRINGS, 64, 0x26, 16, SHIFT + STARTS, 8,
+        0x1b, 24};
+    memcpy(code + at, commands, sizeof commands);
+    memset(code + at + sizeof commands, LIBRARY_ID + (int)number, 16);
+    uint32_t size = (uint32_t)(at + sizeof commands + 16 - header - 32);
+    memcpy(code + header, (uint32_t[]){0xfeedfacf, 0x100000c, 2, 6, 5, size, 0x80000000}, 28);
+
+    static const char strings[] = "\0_read\0_open\0<redacted>\0_last";
+    memcpy(linkedit + STRINGS, strings, sizeof strings);
+    memcpy(linkedit + STARTS, (uint8_t[]){0x80, TEXT >> 7, 16, 16, 16}, 5);
+    put_symbol(linkedit, symbols, number ? 7 : 1, 0x0f, address + TEXT);
+    put_symbol(linkedit, symbols + 16, 13, 0x0e, address + TEXT + 32);
+    put_symbol(linkedit, symbols + 32, 24, 0x0f, address + TEXT + 48);
+}
+
+static void put_local_symbols(uint8_t *file) {
+    memcpy(file + 0x48, (uint64_t[]){TABLES, 0x100}, 16);
+    memcpy(file + TABLES, (uint32_t[]){0x40, 1, 0x60, 16, 0x20, 1}, 24);
+    memcpy(file + TABLES + 0x20, (uint32_t[]){CODE + TABLES + LIBRARY_SIZE, 0, 0, 1}, 16);
+    put_symbol(file, TABLES + 0x40, 1, 0x0e, BASE + CODE + TABLES + LIBRARY_SIZE + TEXT + 32);
+    put_text(file, TABLES + 0x61, "_local");
+}
+
+static void write_cache(const char *main_file, uint32_t header_size, const char *base_name,
+                        const char *code_suffix, const char *linkedit_suffix) {
+    enum { LIBRARIES = 0x600, PATHS = 0x700 };
+    uint8_t files[4][FILE_SIZE] = {0};
+    const char *suffixes[] = {"", code_suffix, linkedit_suffix, ".symbols"};
+    const uint64_t distances[] = {0, CODE, LINKEDIT, 0};
+    for (uint8_t i = 0; i < 4; i++)
+        put_header(files[i], header_size, i + 1, distances[i]);
+    memcpy(files[0] + 0x88, (uint64_t[]){LIBRARIES, 2}, 16);
+    memcpy(files[0] + 0x188, (uint32_t[]){TABLES, 2}, 8);
+    memset(files[0] + 0x190, 4, 16);
+    for (uint32_t i = 0; i < 2; i++) {
+        size_t part = TABLES + i * (header_size == MACOS_12 ? 24 : 56),
+               library = LIBRARIES + i * 32;
+        memset(files[0] + part, (int)i + 2, 16);
+        put(files[0], part + 16, 8, distances[i + 1]);
+        put_text(files[0], part + 24, header_size == MACOS_12 ? "" : suffixes[i + 1]);
+        memset(files[0] + library, LIBRARY_ID + (int)i, 16);
+        put(files[0], library + 16, 8, BASE + CODE + TABLES + i * LIBRARY_SIZE);
+        memcpy(files[0] + library + 24, (uint32_t[]){LIBRARY_SIZE, PATHS + i * 32}, 8);
+        put_text(files[0], PATHS + i * 32, i ? "/usr/lib/libb.dylib" : "/usr/lib/liba.dylib");
+        put_library(files[1], files[2], i);
+    }
+    put_local_symbols(files[3]);
+    for (size_t i = 0; i < 4; i++)
+        kp_test_write(i ? kp_test_format("%s%s", base_name, suffixes[i]) : main_file,
+                      kp_bytes_of(files[i], FILE_SIZE));
+    kp_test_seed("shared_cache", kp_bytes_of(files, sizeof files));
+}
+
+static kp_module *open_image(kp_image_kind kind, uint8_t id, const char *symbols) {
+    kp_image image = {.kind = kind, .anchor = KP_ANCHOR_HEADER, .path = "", .id_size = 16};
+    memset(image.id, id, 16);
+    return kp_lookup_open(&image, symbols);
+}
+
+static void check_cache(const char *symbols) {
+    const uint64_t first = CODE + TABLES + TEXT, second = first + LIBRARY_SIZE;
+    kp_module *module = open_image(KP_IMAGE_SHARED_CACHE, 1, symbols);
+    static const char *const names[2][5] = {{"read", "", "", "last", ""},
+                                            {"open", "", "local", "last", ""}};
+    for (uint64_t i = 0; i < 5; i++) {
+        kp_assert_frames(module, first + i * 16 + 12, names[0][i]);
+        kp_assert_frames(module, second + i * 16, names[1][i]);
+    }
+    kp_assert_frames(module, 16, "outside");
+    kp_spot spot;
+    uint64_t start, end;
+    cr_assert(kp_module_locate(module, second + 20, &spot));
+    cr_assert_str_eq(spot.path, "/usr/lib/libb.dylib");
+    cr_assert_eq(spot.offset, TEXT + 20);
+    cr_assert_eq(kp_object_summarize(spot.object)->id.data[0], LIBRARY_ID + 1);
+    cr_assert_eq(kp_object_bytes_at(spot.object, spot.address).size, LIBRARY_SIZE - TEXT - 20);
+    cr_assert(kp_binary_function(spot.binary, spot.address, &start, &end));
+    cr_assert(start == BASE + second + 16 && end == start + 16);
+    // A library that was recorded as an image of its own.
+    kp_assert_frames(open_image(KP_IMAGE_FILE, LIBRARY_ID + 1, symbols), TEXT, "open");
+    cr_assert_str_empty(kp_test_logged());
+}
+
+Test(shared_cache, macos_12_numbers_its_sub_caches) {
+    const char *path = "root/System/Library/dyld" MAIN_FILE;
+    write_cache(path, MACOS_12, path, ".1", ".2");
+    check_cache(NULL);
+}
+
+Test(shared_cache, later_versions_list_their_suffixes) {
+    const char *path = "root/System/Volumes/Preboot/Cryptexes/OS/System/Library/dyld" MAIN_FILE;
+    write_cache(path, MACOS_13, path, ".01", ".02");
+    check_cache(NULL);
+    kp_test_shell("rm -r root");
+    write_cache(kp_test_format("%s.development", path), MACOS_26, path, ".01.development",
+                ".04.dyldlinkedit");
+    check_cache(NULL);
+}
+
+Test(shared_cache, a_copy_is_found_by_uuid_whatever_its_files_are_called) {
+    write_cache("copy/main", MACOS_26, "copy/other", ".01", ".02");
+    check_cache("copy");
+    kp_module *module = open_image(KP_IMAGE_SHARED_CACHE, 9, "copy");
+    kp_assert_frames(module, CODE + TABLES + TEXT, "outside");
+    kp_assert_contains(kp_module_explain(module), "macOS was updated");
+}
+
+Test(shared_cache, a_sub_cache_of_another_build_is_not_used) {
+    write_cache("copy/main", MACOS_26, "copy/main", ".01", ".02");
+    kp_test_shell("printf x | dd of=copy/main.02 bs=1 seek=88 conv=notrunc");
+    kp_module *module = open_image(KP_IMAGE_SHARED_CACHE, 1, "copy");
+    kp_assert_frames(module, CODE + TABLES + TEXT, "");
+    kp_assert_contains(kp_test_logged(), "main.02: it does not have the UUID");
+    kp_assert_contains(kp_module_explain(module), "main.02 is missing or not of this cache");
+    kp_test_shell("head -c 1600 copy/main >cut && mv cut copy/main");
+    kp_assert_frames(open_image(KP_IMAGE_SHARED_CACHE, 1, "copy"), CODE + TABLES + TEXT, "outside");
+    kp_assert_contains(kp_test_logged(), "copy/main: the table of mappings is cut off");
+}
