@@ -36,7 +36,7 @@ static void open_bracket(assembly *cpu, const kp_kdebug_record *record) {
     clear_stack(&bracket->user);
     bracket->time = record->time;
     bracket->cpu = record->cpu;
-    bracket->tid = record->tid;
+    bracket->tid = bracket->logger_tid = record->tid;
     bracket->samplers = (uint32_t)record->args[0];
     bracket->action = (uint32_t)record->args[1];
     bracket->flags = (uint32_t)record->args[3];

@@ -31,7 +31,8 @@ typedef struct {
     uint64_t wait_ticks; // For KP_CAUSE_LAZY_WAIT.
     bool idle;
 
-    uint64_t tid; // From thread info where there is some; else of the running thread.
+    uint64_t logger_tid; // The running thread, which under classic PET is not the sampled one.
+    uint64_t tid;        // From thread info where there is some; else the logger.
     bool has_thread_info;
     int32_t pid;
     uint32_t run_mode;
