@@ -119,7 +119,7 @@ static void put_symbol(const kp_kernel_names *names, uint64_t address, uint64_t 
     uint64_t end = next < names->symbols.count ? all[next].address : UINT64_MAX;
     if (end == UINT64_MAX || all[next].module != best->module)
         end = KP_MIN(end, (best->address | (SMALLEST_PAGE - 1)) + 1);
-    if (!best->name || address >= end)
+    if (!best->name || address >= end || (best->module && names->skips_modules))
         return;
     kp_buffer_printf(text, "%" PRIx64 " %" PRIx64 " %s\n", best->address, end - best->address,
                      best->name);

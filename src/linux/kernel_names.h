@@ -15,6 +15,7 @@ typedef struct {
     kp_arena strings;
     // Symbols in this range are the kernel's own, which never change, and have been read.
     uint64_t settled_start, settled_end;
+    bool skips_modules; // The caller may set it.
     bool are_hidden;
 } kp_kernel_names;
 
