@@ -1,0 +1,43 @@
+// Sends profiles to Pyroscope or Parca, in as many requests as the server's limits demand.
+#pragma once
+
+#include "base/log.h"
+#include "formats/profile/profile.h"
+#include "formats/push/options.h"
+
+#include <signal.h>
+
+typedef struct kp_pusher kp_pusher;
+
+// Checks the settings, reads the credentials and loads libcurl, but sends nothing. All that it is
+// given is borrowed. Once *stop is not 0, pushing soon ends with KP_PUSH_TRY_LATER; stop may be
+// NULL.
+kp_pusher *kp_pusher_create(const kp_push_settings *settings, const volatile sig_atomic_t *stop,
+                            kp_log *log, kp_error *error);
+void kp_pusher_destroy(kp_pusher *pusher);
+
+typedef enum {
+    KP_PUSH_SENT, // All of it, which may be nothing.
+    // For good, and because of this profile: go on to the next.
+    KP_PUSH_TOO_OLD,
+    KP_PUSH_REFUSED,
+    // Any other profile would fare the same for now: keep it, and stop.
+    KP_PUSH_UNAUTHORIZED,
+    KP_PUSH_TRY_LATER, // Also when the URL or the certificate is wrong.
+} kp_push_result;
+
+// How much of one profile the server has accepted. All zeros is nothing. To go on later without
+// sending anything twice, keep the three numbers and load the profile in the same way again.
+typedef struct {
+    uint64_t rows, requests;
+    uint64_t total_rows;
+} kp_push_progress;
+
+// Called after each accepted request, so that progress can outlive a crash.
+typedef void kp_push_observer(void *context, const kp_push_progress *progress);
+
+// Sends what progress has not covered. The error is set unless the result is KP_PUSH_SENT. The
+// observer may be NULL.
+kp_push_result kp_pusher_push(kp_pusher *pusher, const kp_profile *profile,
+                              kp_push_progress *progress, kp_push_observer *observer, void *context,
+                              kp_error *error);

@@ -1,0 +1,157 @@
+#include "symbolizer/push/sender.h"
+
+#include "base/input.h"
+#include "base/map.h"
+#include "base/units.h"
+
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DEFAULT_TIMEOUT_NS (30 * KP_SECOND)
+#define FIRST_WAIT_NS (250 * KP_MILLISECOND)
+#define LONGEST_WAIT_NS (16 * KP_SECOND)
+#define STOP_CHECK_NS (100 * KP_MILLISECOND)
+
+enum { DEFAULT_TRIES = 7, MAX_CREDENTIALS_SIZE = 64 * 1024, MAX_QUOTED_SIZE = 400 };
+
+static bool read_environment(kp_credentials *credentials, kp_error *error) {
+    static const char *const variables[][2] = {
+        {"KPROF_PUSH_USER", "user"},
+        {"KPROF_PUSH_PASSWORD", "password"},
+        {"KPROF_PUSH_TOKEN", "token"},
+        {"KPROF_PUSH_TENANT", "tenant"},
+    };
+    for (size_t i = 0; i < KP_COUNT(variables); i++) {
+        if (!kp_credentials_set(credentials, variables[i][1], getenv(variables[i][0]), error)) {
+            kp_error_prefix(error, "%s", variables[i][0]);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_credentials(kp_sender *self, const char *path, kp_error *error) {
+    kp_buffer text = {0};
+    bool done = kp_read_file(path, MAX_CREDENTIALS_SIZE, &text, error);
+    if (done && !(done = kp_credentials_parse(&self->credentials, kp_buffer_bytes(&text), error)))
+        kp_error_prefix(error, "%s", path);
+    kp_buffer_deinit(&text);
+    struct stat file;
+    if (done && (self->credentials.password || self->credentials.token) && stat(path, &file) == 0 &&
+        S_ISREG(file.st_mode) && file.st_mode & S_IROTH)
+        kp_warn(self->log, "every user can read %s; run `chmod 600` on it", path);
+    return done;
+}
+
+static bool open_http(kp_sender *self, const kp_push_settings *settings, const kp_url *url,
+                      kp_error *error) {
+    kp_buffer headers = {0};
+    kp_buffer_put_string(&headers, "Content-Type: application/json");
+    kp_buffer_put_string(&headers, "Connect-Protocol-Version: 1");
+    kp_buffer_put_string(&headers, "User-Agent: kprof/" KP_VERSION);
+    kp_buffer_put_string(&headers, "Expect:");
+    kp_credentials_put_headers(&self->credentials, &headers);
+    char *endpoint = kp_url_join(settings->url, self->protocol->path);
+    const kp_http_setup setup = {
+        .url = endpoint,
+        .headers = kp_buffer_bytes(&headers),
+        .ca_path = settings->ca_path,
+        .without_proxy = url->is_loopback,
+        .timeout_ns = settings->timeout_ns ? settings->timeout_ns : DEFAULT_TIMEOUT_NS,
+        .stop = self->stop,
+    };
+    self->http = kp_http_create(&setup, error);
+    free(endpoint);
+    kp_buffer_deinit(&headers);
+    return self->http;
+}
+
+bool kp_sender_init(kp_sender *sender, const kp_push_settings *settings,
+                    const volatile sig_atomic_t *stop, kp_log *log, kp_error *error) {
+    *sender = (kp_sender){kp_push_protocol_of(settings->server), stop, log,
+                          settings->tries ? settings->tries : DEFAULT_TRIES};
+    kp_url url;
+    return kp_push_check(settings, error) && kp_url_parse(settings->url, &url, error) &&
+           (settings->credentials_path ? read_credentials(sender, settings->credentials_path, error)
+                                       : read_environment(&sender->credentials, error)) &&
+           kp_credentials_check(&sender->credentials, &url, settings->allow_http, error) &&
+           open_http(sender, settings, &url, error);
+}
+
+void kp_sender_deinit(kp_sender *sender) {
+    kp_http_destroy(sender->http);
+    kp_credentials_deinit(&sender->credentials);
+}
+
+uint64_t kp_back_off_ns(uint64_t failures, uint64_t random) {
+    uint64_t wait_ns = FIRST_WAIT_NS;
+    while (--failures && wait_ns < LONGEST_WAIT_NS)
+        wait_ns *= 2;
+    return wait_ns - random % (wait_ns / 2);
+}
+
+// False if told to stop.
+static bool wait_for_turn(const kp_sender *self) {
+    while (!(self->stop && *self->stop)) {
+        uint64_t now_ns = kp_monotonic_ns();
+        if (now_ns >= self->next_request_ns)
+            return true;
+        uint64_t step_ns = KP_MIN(self->next_request_ns - now_ns, STOP_CHECK_NS);
+        nanosleep(&(struct timespec){.tv_nsec = (long)step_ns}, NULL);
+    }
+    return false;
+}
+
+static void explain(const kp_sender *self, const kp_http_reply *reply, kp_reply meaning,
+                    kp_error *error) {
+    int length = (int)KP_MIN(strcspn(reply->body, "\r\n"), (size_t)MAX_QUOTED_SIZE);
+    if (meaning == KP_REPLY_MISDIRECTED || kp_credentials_show_in(&self->credentials, reply->body))
+        length = 0;
+    kp_error_set(error, KP_REFUSED, "the server answered %ld%s%.*s", reply->status,
+                 length ? ": " : "", length, reply->body);
+    if (meaning == KP_REPLY_UNAUTHORIZED)
+        kp_error_remedy(error, "check the credentials, which come from --credentials FILE or from "
+                               "KPROF_PUSH_USER, _PASSWORD, _TOKEN and _TENANT");
+    else if (reply->status / 100 == 3)
+        kp_error_remedy(error, "kprof follows no redirect, so give the final address as --url");
+    else if (meaning == KP_REPLY_MISDIRECTED)
+        kp_error_remedy(error, "that is not how %s answers, so check --url and --server",
+                        self->protocol->name);
+}
+
+static kp_reply try_once(kp_sender *self, kp_bytes body, uint64_t *retry_after_ns,
+                         kp_error *error) {
+    kp_http_reply reply;
+    if (!kp_http_post(self->http, body, &reply, error))
+        return error->kind == KP_BUSY ? KP_REPLY_BUSY : KP_REPLY_MISDIRECTED;
+    *retry_after_ns = reply.retry_after_ns;
+    kp_reply meaning = kp_push_judge_reply(reply.status, reply.body);
+    if (meaning != KP_REPLY_ACCEPTED)
+        explain(self, &reply, meaning, error);
+    return meaning;
+}
+
+kp_reply kp_sender_send(kp_sender *sender, kp_bytes body, uint64_t profile_size, kp_error *error) {
+    for (uint64_t tries = 1; wait_for_turn(sender); tries++) {
+        uint64_t started_ns = kp_monotonic_ns(), retry_after_ns = 0;
+        kp_reply meaning = try_once(sender, body, &retry_after_ns, error);
+        if (meaning == KP_REPLY_ACCEPTED && sender->protocol->bytes_per_second)
+            sender->next_request_ns =
+                started_ns + kp_scale(profile_size, KP_SECOND, sender->protocol->bytes_per_second);
+        if (meaning != KP_REPLY_BUSY)
+            return meaning;
+        if (tries >= sender->tries || retry_after_ns > 2 * LONGEST_WAIT_NS) {
+            kp_error_remedy(error, "gave up after %s %s, so push again later",
+                            kp_show_count(tries).text, tries == 1 ? "try" : "tries");
+            return meaning;
+        }
+        uint64_t wait_ns = kp_back_off_ns(tries, kp_hash_mix(started_ns, (uint64_t)getpid()));
+        wait_ns = KP_MAX(wait_ns, retry_after_ns);
+        kp_note(sender->log, "%s; trying again in %s", error->message,
+                kp_show_duration(wait_ns).text);
+        sender->next_request_ns = kp_monotonic_ns() + wait_ns;
+    }
+    kp_error_set(error, KP_BUSY, "interrupted");
+    return KP_REPLY_BUSY;
+}
