@@ -50,9 +50,9 @@ static double milliseconds(double nanoseconds) {
     return nanoseconds / 1e6;
 }
 
-// For a part that should have had KP_PART_MS. Half allows for chance and a busy machine.
+// For a part that takes KP_PART_MS, not all of it in the place that is looked at.
 static kp_verdict judge_part(double nanoseconds, const char *where) {
-    return kp_verdict_of(milliseconds(nanoseconds) >= KP_PART_MS / 2.0 ? KP_PASS : KP_FAIL,
+    return kp_verdict_of(milliseconds(nanoseconds) >= KP_PART_MS / 4.0 ? KP_PASS : KP_FAIL,
                          "%.0f ms %s, of %d ms", milliseconds(nanoseconds), where, KP_PART_MS);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 // Each line is shown at once. A failure to write sticks, and is reported at the end.
 static void put_line(findings *found, const char *grade, const char *subject, const char *text) {
     kp_buffer *out = &found->output.pending;
-    kp_buffer_printf(out, "%-12s %-16s ", grade, subject);
+    kp_buffer_printf(out, "%-12s %-18s ", grade, subject);
     kp_put_printable(out, text);
     kp_buffer_put_u8(out, '\n');
     kp_error error;

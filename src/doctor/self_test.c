@@ -50,8 +50,11 @@ static char *read_stacks(const char *path, const char *value, kp_error *error) {
 static void remove_stack_memory(const kp_self_test *test) {
     const char *words[] = {"pack", "-o", test->path, "--", test->path, NULL};
     kp_error error;
-    if (kp_call_symbolizer(words, -1, &error) != 0)
-        kp_warn(test->log, "%s still holds stack memory; do not share it", test->path);
+    char *answer = kp_ask_symbolizer(words, &error);
+    if (!answer)
+        kp_warn(test->log, "%s holds stack memory, so do not share it: %s", test->path,
+                error.message);
+    free(answer);
 }
 
 static bool check_stacks(const kp_self_test *test, bool has_waits, kp_error *error) {

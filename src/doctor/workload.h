@@ -6,7 +6,10 @@
 #define KP_WORKLOAD_WORD "self-test-workload"
 
 // Milliseconds of CPU time, but for the sleep.
-enum { KP_MAJOR_MS = 420, KP_MINOR_MS = 180, KP_PART_MS = 100, KP_SLEEP_MS = 200 };
+#define KP_MAJOR_MS 420
+#define KP_MINOR_MS 180
+#define KP_PART_MS 100
+#define KP_SLEEP_MS 200
 
 // External, so that no compiler renames or merges them.
 void kp_workload_major(void);

@@ -115,10 +115,8 @@ static _Noreturn void become_sudo(const char *program, int channel, int complain
 
 static void explain_refusal(int complaints, bool may_ask, char *const *words, kp_error *error) {
     char said[512] = "";
-    ssize_t size = complaints < 0 ? 0 : pread(complaints, said, sizeof said - 1, 0);
-    while (size > 0 && said[size - 1] == '\n')
-        said[--size] = '\0';
-    const char *last_line = strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said;
+    bool has_said = complaints >= 0 && pread(complaints, said, sizeof said - 1, 0) > 0;
+    const char *last_line = has_said ? kp_cut_last_line(said) : "";
     kp_buffer command = {0};
     for (; *words; words++) {
         kp_buffer_put_u8(&command, ' ');

@@ -91,7 +91,7 @@ static int draw_page(const settings *given, const char *recording, kp_log *log) 
     kp_vector_push(&line.words, NULL);
     kp_error error;
     kp_signals_catch();
-    int status = kp_call_symbolizer(line.words.items, -1, &error);
+    int status = kp_call_symbolizer(line.words.items, &error);
     kp_signals_restore();
     kp_vector_deinit(&line.words);
     kp_arena_deinit(&line.texts);

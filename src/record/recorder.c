@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { QUEUE_SIZE = 64 * 1024 * 1024 };
 
@@ -38,8 +37,7 @@ static void send_command(recorder *self) {
 
 static bool arm(recorder *self, kp_error *error) {
     const kp_platform *platform = self->watch.platform;
-    int command_stdout = kp_recording_file_is_stdout(self->file) ? STDERR_FILENO : -1;
-    if (!kp_watch_prepare(&self->watch, command_stdout, error))
+    if (!kp_watch_prepare(&self->watch, kp_recording_file_is_stdout(self->file), error))
         return false;
     // Ahead of the source's facts, since later ones would cost the file a restart.
     if (self->plan.target.kind == KP_TARGET_LAUNCHED)
@@ -74,7 +72,7 @@ static bool drain_until_end(recorder *self, kp_error *error) {
     return ok && source->stop(source, sink, error);
 }
 
-static void release_kernel(recorder *self) {
+static void destroy_source(recorder *self) {
     if (self->source)
         self->source->destroy(self->source);
     self->source = NULL;
@@ -84,7 +82,8 @@ static void release_kernel(recorder *self) {
 static bool record_to_end(recorder *self, kp_error *error) {
     bool sampled = drain_until_end(self, error);
     kp_pipeline_end(self->pipeline, sampled);
-    release_kernel(self);
+    if (!sampled)
+        destroy_source(self);
     // The command's end does not wait for a slow disk.
     kp_child_heed_requests(&self->watch.child);
     if (self->watch.timed_out)
@@ -102,7 +101,7 @@ static bool record_to_end(recorder *self, kp_error *error) {
 static void append_names(const recorder *self) {
     const char *words[] = {"append-names", "--", self->file->path, NULL};
     kp_error error;
-    int status = kp_call_symbolizer(words, -1, &error);
+    int status = kp_call_symbolizer(words, &error);
     if (status)
         kp_warn(self->log, "names were not saved in %s, so read it before you rebuild: %s",
                 self->file->output.name, error.message);
@@ -145,13 +144,17 @@ kp_record_outcome kp_record(const kp_record_request *request, kp_recording_file 
     outcome.status = start(&self, &outcome.error);
     if (!outcome.status && !record_to_end(&self, &outcome.error))
         outcome.status = KP_EXIT_FAILED;
-    release_kernel(&self);
     kp_pipeline_destroy(self.pipeline);
-    int command_status = kp_watch_end(&self.watch, log);
-    if (outcome.status)
+    if (outcome.status) {
+        destroy_source(&self);
+        kp_watch_end(&self.watch, log);
         return outcome;
+    }
+    int command_status = kp_watch_end(&self.watch, log);
+    // A stopped source has given the kernel back, but may hold open files that are to be named.
     if (request->appends_names && file->path)
         append_names(&self);
+    destroy_source(&self);
     summarize(&self);
     return (kp_record_outcome){command_status, true, file->path != NULL, self.totals};
 }

@@ -9,7 +9,6 @@
 #include "src/target/watch.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #define DEFAULT_EVENTS                                                                             \
     "task-clock,context-switches,page-faults,cycles,instructions,branches,branch-misses"
@@ -88,7 +87,7 @@ static int run_once(session *self) {
     kp_error error;
     // JSON on standard output must stay JSON.
     bool owns_stdout = given->json && (!given->output || strcmp(given->output, "-") == 0);
-    if (!kp_watch_prepare(&watch, owns_stdout ? STDERR_FILENO : -1, &error))
+    if (!kp_watch_prepare(&watch, owns_stdout, &error))
         return kp_log_error(log, &error);
     kp_count_result result = {0};
     uint64_t elapsed_ns = 0;

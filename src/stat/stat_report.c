@@ -45,7 +45,7 @@ static void put_row(const kp_figure *figure, int name_width, kp_buffer *remarks,
     put_amount(figure, &summary, out);
     kp_buffer_printf(out, "  %-*s", name_width, figure->name);
     if (summary.count > 1 && summary.mean > 0)
-        kp_buffer_printf(out, "  +- %5.2f%%", 100 * summary.deviation / summary.mean);
+        kp_buffer_printf(out, "  +- %6.2f%%", 100 * summary.deviation / summary.mean);
     double share = kp_figure_performance_share(figure);
     if (!isnan(share))
         kp_buffer_printf(remarks, "%s%.1f%% on performance cores", separator(remarks), 100 * share);

@@ -39,26 +39,28 @@ static ssize_t read_through_signals(int descriptor, void *into, size_t size) {
     return count;
 }
 
-static _Noreturn void run_when_released(int channel, char *const *argv, int stdout_descriptor) {
+static _Noreturn void run_when_released(int channel, char *const *argv, kp_streams streams) {
     kp_signals_restore();
     char go;
     if (read_through_signals(channel, &go, 1) != 1)
         _exit(1);
-    if (stdout_descriptor >= 0)
-        dup2(stdout_descriptor, STDOUT_FILENO);
+    if (streams.output)
+        dup2(streams.output, STDOUT_FILENO);
+    if (streams.errors)
+        dup2(streams.errors, STDERR_FILENO);
     execvp(argv[0], argv);
     int reason = errno;
     _exit(write(channel, &reason, sizeof reason) > 0 ? KP_EXIT_NOT_FOUND : 1);
 }
 
-bool kp_child_hold(kp_child *child, char *const *argv, int stdout_descriptor, kp_error *error) {
+bool kp_child_hold(kp_child *child, char *const *argv, kp_streams streams, kp_error *error) {
     int ends[2];
     if (!kp_open_channel(ends, error))
         return false;
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        run_when_released(ends[1], argv, stdout_descriptor);
+        run_when_released(ends[1], argv, streams);
     }
     int reason = errno;
     close(ends[1]);
@@ -157,12 +159,19 @@ int kp_child_wait(kp_child *child, uint64_t deadline_ns, kp_log *log) {
     return kp_shell_status(status);
 }
 
-int kp_run_program(char *const *argv, int stdout_descriptor, kp_error *error) {
+int kp_run_program(char *const *argv, kp_streams streams, kp_error *error) {
     kp_child child;
-    if (!kp_child_hold(&child, argv, stdout_descriptor, error))
+    if (!kp_child_hold(&child, argv, streams, error))
         return -1;
     child.requests_heard = kp_signals_stop_requests().count;
     bool runs = kp_child_release(&child, error) == 0;
     int status = kp_child_wait(&child, 0, NULL);
     return runs ? status : -1;
+}
+
+const char *kp_cut_last_line(char *text) {
+    for (size_t size = strlen(text); size && text[size - 1] == '\n';)
+        text[--size] = '\0';
+    const char *newline = strrchr(text, '\n');
+    return newline ? newline + 1 : text;
 }

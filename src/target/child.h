@@ -21,8 +21,12 @@ typedef struct {
     uint64_t user_ns, system_ns; // Once it is reaped; with the descendants that it waited for.
 } kp_child;
 
-// stdout_descriptor, unless -1, becomes the command's standard output.
-bool kp_child_hold(kp_child *child, char *const *argv, int stdout_descriptor, kp_error *error);
+// Descriptors for a command's standard output and error. 0 leaves it with kprof's own.
+typedef struct {
+    int output, errors;
+} kp_streams;
+
+bool kp_child_hold(kp_child *child, char *const *argv, kp_streams streams, kp_error *error);
 // Returns 0 once the command runs; else 126 or 127, with the error.
 int kp_child_release(kp_child *child, kp_error *error);
 // Leaves it unreaped, so that the kernel can still be asked about it.
@@ -36,7 +40,9 @@ void kp_child_heed_requests(kp_child *child);
 int kp_child_wait(kp_child *child, uint64_t deadline_ns, kp_log *log);
 
 // Hold, release and wait, heeding only new requests to stop. -1 if the command could not be run.
-int kp_run_program(char *const *argv, int stdout_descriptor, kp_error *error);
+int kp_run_program(char *const *argv, kp_streams streams, kp_error *error);
 
 // A connected pair of sockets that no command inherits.
 bool kp_open_channel(int ends[2], kp_error *error);
+// The last line of what a program printed, without its newline.
+const char *kp_cut_last_line(char *text);

@@ -4,6 +4,8 @@
 #include "src/target/signals.h"
 #include "src/target/target.h"
 
+#include <unistd.h>
+
 // A signal or a child's exit cuts a wait short, so this only bounds how late other news is.
 #define LONGEST_WAIT (100 * KP_MILLISECOND)
 
@@ -11,10 +13,11 @@ static uint64_t now_ns(const kp_platform *platform) {
     return platform->now_ns ? platform->now_ns(platform) : kp_monotonic_ns();
 }
 
-bool kp_watch_prepare(kp_watch *watch, int stdout_descriptor, kp_error *error) {
+bool kp_watch_prepare(kp_watch *watch, bool needs_stdout, kp_error *error) {
     if (watch->target->kind != KP_TARGET_LAUNCHED)
         return true;
-    if (!kp_child_hold(&watch->child, watch->command, stdout_descriptor, error))
+    kp_streams streams = {.output = needs_stdout ? STDERR_FILENO : 0};
+    if (!kp_child_hold(&watch->child, watch->command, streams, error))
         return false;
     watch->target->pids[0] = watch->child.pid;
     watch->target->pid_count = 1;

@@ -16,8 +16,9 @@ typedef struct {
     bool timed_out;
 } kp_watch;
 
-// Forks a command and puts its pid in the target. stdout_descriptor is as for kp_child_hold.
-bool kp_watch_prepare(kp_watch *watch, int stdout_descriptor, kp_error *error);
+// Forks a command and puts its pid in the target. If kprof needs stdout for itself, the
+// command's goes to stderr.
+bool kp_watch_prepare(kp_watch *watch, bool needs_stdout, kp_error *error);
 // Once the kernel is ready: starts the clock and the command. Returns 0, or the exit status that
 // goes with the error.
 int kp_watch_begin(kp_watch *watch, kp_error *error);
