@@ -4,9 +4,6 @@
 #include "base/output.h"
 #include "formats/profile/view.h"
 
-// Marks the negated rows of a differential profile, which pprof knows by the label `pprof::base`.
-enum { KP_CONTEXT_BASELINE = 1 << 15 };
-
 // All zeros is the whole profile with every label.
 typedef struct {
     const uint32_t *rows; // If set, only these row_count rows, and only the tables that they use.

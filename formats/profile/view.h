@@ -17,3 +17,12 @@ typedef struct {
     bool tag_frames;
     size_t value; // An index into the profile's types.
 } kp_view;
+
+// A differential profile is the later one's rows, and the earlier one's negated and with this
+// flag in their contexts. pprof knows those by the label `pprof::base`.
+enum { KP_CONTEXT_BASELINE = 1 << 15 };
+
+static inline bool kp_row_is_baseline(const kp_profile *profile, size_t row) {
+    return kp_profile_context(profile, kp_profile_row(profile, row)->context)->flags &
+           KP_CONTEXT_BASELINE;
+}

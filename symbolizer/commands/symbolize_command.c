@@ -1,9 +1,11 @@
 #include "symbolizer/commands/symbolize_command.h"
 
 #include "base/text.h"
+#include "formats/flame/flame.h"
 #include "formats/profile/folded.h"
 #include "formats/profile/perf_script.h"
 #include "formats/profile/pprof.h"
+#include "symbolizer/commands/title.h"
 #include "symbolizer/load/load.h"
 #include "symbolizer/load/merging.h"
 
@@ -55,12 +57,19 @@ static bool write_profile(kp_load_request request, unsigned format, kp_output *o
         request.watch = put_script_sample;
         request.context = &job;
     }
+    request.slices = format == HTML ? KP_FLAME_SLICES : 0;
     bool ok = kp_load(&request, &profile, log, error);
     kp_view view = kp_load_view(request.settings, &profile);
+    char *title = kp_title_of(request.inputs);
     if (ok && format == PPROF)
         kp_pprof_write(&profile, &view, NULL, output);
     else if (ok && format == FOLDED)
         kp_folded_write(&profile, &view, output);
+    else if (ok && format == HTML)
+        kp_flame_write_page(&profile, &view, title, output);
+    else if (ok && format == SVG)
+        kp_flame_write_svg(&profile, &view, title, output);
+    free(title);
     kp_perf_script_deinit(&job.script);
     kp_profile_deinit(&profile);
     return ok;

@@ -1,0 +1,195 @@
+// The flame graph. The canvas is only as tall as the window, and is redrawn as it scrolls.
+import { byId, freshPen } from "./dom.js";
+import { colourOf, readColours } from "./palette.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/**
+ * @import {Call, CallTree} from "./tree.js"
+ * @import {Change} from "./state.js"
+ * @typedef {{call: Call, x: number, width: number}} Box
+ */
+
+const ROW_HEIGHT = 20;
+const NARROWEST_BOX = 0.5;
+const NARROWEST_LABEL = 30;
+
+export class Graph {
+  canvas = /** @type {HTMLCanvasElement} */ (byId("graph"));
+  scroller = byId("scroller");
+  /** @type {Box[][]} By depth, from left to right. */
+  rows = [];
+  /** @type {Box | undefined} Under the pointer, or reached with the keys. */
+  current;
+  /** @type {Uint8Array | undefined} By name. */
+  matches;
+
+  /**
+   * @param {CallTree} tree
+   * @param {Change} change
+   */
+  constructor(tree, change) {
+    this.tree = tree;
+    this.zoomed = tree.root;
+    this.change = change;
+    this.scroller.addEventListener("scroll", () => this.paint());
+    this.canvas.addEventListener("pointermove", (event) => {
+      this.point(this.boxAt(event), event.clientX, event.clientY);
+    });
+    this.canvas.addEventListener("pointerleave", () => this.point(undefined, 0, 0));
+    this.canvas.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)?.call));
+    new ResizeObserver(() => this.layOut()).observe(this.scroller);
+  }
+
+  /**
+   * @param {CallTree} tree
+   * @param {Call} zoomed
+   * @param {Uint8Array | undefined} matches
+   */
+  show(tree, zoomed, matches) {
+    const moved = zoomed !== this.zoomed;
+    Object.assign(this, { tree, zoomed, matches });
+    this.layOut();
+    if (moved) this.scroller.scrollTop = (zoomed.depth - 4) * ROW_HEIGHT;
+  }
+
+  /** @param {Call | null | undefined} call */
+  zoomTo(call) {
+    if (call) this.change({ zoom: this.tree.pathOf(call) });
+  }
+
+  layOut() {
+    const width = this.canvas.clientWidth;
+    this.rows = [];
+    for (let /** @type {Call | null} */ call = this.zoomed; call; call = call.parent)
+      this.rows.push([{ call, x: 0, width }]);
+    this.rows.reverse();
+    const scale = width / this.zoomed.total;
+    for (let row = this.rows[this.zoomed.depth]; ; this.rows.push(row)) {
+      row = row.flatMap((box) => this.boxesUnder(box, scale));
+      if (!row.length) break;
+    }
+    byId("extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    this.canvas.style.height = `${this.scroller.clientHeight}px`;
+    this.current = undefined;
+    hideTooltip();
+    this.paint();
+  }
+
+  /**
+   * @param {Box} parent
+   * @param {number} scale
+   */
+  boxesUnder(parent, scale) {
+    const boxes = [];
+    let x = parent.x;
+    for (const call of this.tree.childrenOf(parent.call)) {
+      const width = call.total * scale;
+      if (!(width >= NARROWEST_BOX && width < Infinity)) break;
+      boxes.push({ call, x, width });
+      x += width;
+    }
+    return boxes;
+  }
+
+  paint() {
+    const pen = freshPen(this.canvas);
+    const colours = readColours();
+    const top = this.scroller.scrollTop;
+    const end = Math.min(this.rows.length, (top + this.canvas.clientHeight) / ROW_HEIGHT);
+    for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++)
+      for (const box of this.rows[depth])
+        this.paintBox(pen, colours, box, depth * ROW_HEIGHT - top);
+    if (this.tree.sample.stacks.length) return;
+    pen.fillStyle = colours.faint;
+    pen.textAlign = "center";
+    pen.fillText("No samples in this selection", this.canvas.clientWidth / 2, 3 * ROW_HEIGHT);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Record<string, string>} colours
+   * @param {Box} box
+   * @param {number} y
+   */
+  paintBox(pen, colours, box, y) {
+    const { call, x } = box;
+    const { profile } = this.tree;
+    const width = box.width > 3 ? box.width - 1 : box.width;
+    const colour = colourOf(profile.frames[call.frame]);
+    const matched = colour !== "root" && this.matches?.[call.name];
+    const faded = !matched && (this.matches || call.depth < this.zoomed.depth);
+    // A slight variation by name tells narrow neighbours apart.
+    pen.globalAlpha = faded ? 0.4 : 1 - ((Math.abs(call.name) * 7) % 5) * 0.04;
+    pen.fillStyle = colours[matched ? "match" : profile.isDifferential ? "root" : colour];
+    pen.fillRect(x, y, width, ROW_HEIGHT - 1);
+    if (profile.isDifferential && !matched) {
+      const { before, after } = this.tree.sidesOf(call);
+      pen.globalAlpha *= Math.min(1, (1.5 * Math.abs(after - before)) / Math.max(before, after, 1));
+      pen.fillStyle = colours[after > before ? "grew" : "shrank"];
+      pen.fillRect(x, y, width, ROW_HEIGHT - 1);
+    }
+    pen.globalAlpha = faded ? 0.7 : 1;
+    pen.fillStyle = pen.strokeStyle = colours.text;
+    if (width >= NARROWEST_LABEL)
+      pen.fillText(fitText(pen, this.tree.nameOf(call), width - 7), x + 4, y + ROW_HEIGHT / 2);
+    pen.globalAlpha = 1;
+    if (box === this.current) pen.strokeRect(x + 0.5, y + 0.5, width - 1, ROW_HEIGHT - 2);
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt(event) {
+    const row = this.rows[Math.floor((event.offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
+    return row?.find((box) => event.offsetX >= box.x && event.offsetX < box.x + box.width);
+  }
+
+  /**
+   * @param {Box | undefined} box
+   * @param {number} x
+   * @param {number} y
+   */
+  point(box, x, y) {
+    if (box) showTooltip(this.tree, box.call, x, y);
+    else hideTooltip();
+    if (box === this.current) return;
+    this.current = box;
+    this.canvas.style.cursor = box ? "pointer" : "";
+    this.paint();
+  }
+
+  /** @param {string} key One of the arrow keys. */
+  move(key) {
+    const from = this.current ?? this.rows[this.zoomed.depth][0];
+    const { depth, parent } = from.call;
+    const row = this.rows[depth];
+    let box;
+    if (key === "ArrowUp") box = this.rows[depth - 1]?.find((each) => each.call === parent);
+    else if (key === "ArrowDown")
+      box = this.rows[depth + 1]?.find((each) => each.call.parent === from.call);
+    else box = row[row.indexOf(from) + (key === "ArrowLeft" ? -1 : 1)];
+    box ??= from;
+    const y = box.call.depth * ROW_HEIGHT;
+    const lowest = y + ROW_HEIGHT - this.scroller.clientHeight;
+    this.scroller.scrollTop = Math.max(lowest, Math.min(y, this.scroller.scrollTop));
+    const { left, top } = this.canvas.getBoundingClientRect();
+    this.point(box, left + box.x, top + y - this.scroller.scrollTop + ROW_HEIGHT / 2);
+  }
+}
+
+/**
+ * Where a qualified name does not fit, its last parts say more than its first.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} name
+ * @param {number} room
+ */
+function fitText(pen, name, room) {
+  const fits = (/** @type {string} */ text) => pen.measureText(text).width <= room;
+  if (name.length < room && fits(name)) return name;
+  let text = name.match(/[^:<>]+::[^:<>]+$/)?.[0] ?? name;
+  if (text.length < room && fits(text)) return text;
+  text = (name.match(/::([^:<>]+)$/)?.[1] ?? name).slice(0, room);
+  const width = pen.measureText(text).width;
+  if (width <= room) return text;
+  let length = Math.floor((text.length * room) / width);
+  while (length > 1 && !fits(`${text.slice(0, length)}…`)) length--;
+  return `${text.slice(0, length)}…`;
+}

@@ -1,0 +1,22 @@
+// One figure before and after, and whether the difference is more than noise.
+#pragma once
+
+#include "base/json.h"
+#include "formats/recording/values.h"
+#include "symbolizer/analysis/text_table.h"
+
+typedef struct {
+    double before, after;
+    double noise; // Half the 95% confidence interval of the difference; NaN when unknown.
+} kp_change;
+
+bool kp_change_is_noise(kp_change change);
+// Whether it grew by more than this share of before, and by more than noise.
+bool kp_change_exceeds(kp_change change, double share);
+
+void kp_change_columns(kp_text_table *table);
+void kp_change_cells(kp_text_table *table, const kp_value_type *type, kp_change change);
+// As in "+120 (+12.0%), beyond noise of 90".
+void kp_change_describe(kp_buffer *out, const kp_value_type *type, kp_change change);
+// Adds its keys to the open object.
+void kp_change_json(kp_json *json, kp_change change);

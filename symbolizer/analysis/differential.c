@@ -1,0 +1,96 @@
+#include "symbolizer/analysis/differential.h"
+
+#include <math.h>
+
+static uint32_t *copy_locations(kp_profile *into, const kp_profile *from) {
+    uint32_t *numbers = kp_alloc(kp_profile_location_count(from), sizeof *numbers);
+    for (size_t i = 0; i < kp_profile_location_count(from); i++) {
+        const kp_location *old = kp_profile_location(from, i);
+        kp_location *copy = kp_copy(old, sizeof *old + old->line_count * sizeof(kp_line));
+        if (old->image != KP_NO_IMAGE)
+            copy->image = kp_profile_add_image(into, *kp_profile_image(from, old->image));
+        for (size_t line = 0; line < old->line_count; line++)
+            copy->lines[line].function = kp_profile_add_function(
+                into, *kp_profile_function(from, old->lines[line].function));
+        numbers[i] = kp_profile_add_location(into, copy, copy->lines);
+        free(copy);
+    }
+    return numbers;
+}
+
+static void copy_side(kp_profile *into, const kp_profile *from, bool is_baseline) {
+    uint32_t *locations = copy_locations(into, from);
+    int columns[KP_MAX_VALUES] = {0};
+    for (size_t type = 0; type < into->types.count; type++)
+        columns[type] = kp_value_types_find(&from->types, into->types.items[type].name);
+    kp_u32s stack = {0};
+    for (size_t row = 0; row < kp_profile_row_count(from); row++) {
+        kp_stack old = kp_profile_stack(from, kp_profile_row(from, row)->stack);
+        stack.count = 0;
+        for (size_t i = 0; i < old.depth; i++)
+            kp_vector_push(&stack, locations[old.locations[i]]);
+        kp_context context = *kp_profile_context(from, kp_profile_row(from, row)->context);
+        context.flags &= ~(uint32_t)KP_CONTEXT_BASELINE;
+        context.flags |= is_baseline ? KP_CONTEXT_BASELINE : 0;
+        int64_t values[KP_MAX_VALUES];
+        for (size_t type = 0; type < into->types.count; type++) {
+            int64_t value = kp_profile_value(from, row, (size_t)columns[type]);
+            values[type] = is_baseline ? -KP_MAX(value, -INT64_MAX) : value;
+        }
+        kp_row added = {kp_profile_add_context(into, context),
+                        kp_profile_add_stack(into, stack.items, stack.count)};
+        kp_profile_add(into, added, values);
+    }
+    kp_vector_deinit(&stack);
+    free(locations);
+    kp_loss_merge(&into->loss, &from->loss);
+    into->damaged = into->damaged || from->damaged;
+}
+
+bool kp_differential_init(kp_profile *joined, const kp_profile *before, const kp_profile *after,
+                          bool value_was_chosen, kp_error *error) {
+    for (size_t i = 0; i < after->types.count; i++) {
+        const kp_value_type *type = &after->types.items[i];
+        int other = kp_value_types_find(&before->types, type->name);
+        if (other >= 0 && strcmp(before->types.items[other].unit, type->unit) == 0)
+            kp_value_types_add(&joined->types, type->name, type->unit);
+    }
+    const kp_value_type *wanted = &after->types.items[after->default_value];
+    const kp_value_type *theirs = &before->types.items[before->default_value];
+    int value = kp_value_types_find(&joined->types, wanted->name);
+    if (value < 0)
+        return kp_fail(error, KP_UNSUPPORTED,
+                       "BEFORE measures %s/%s and AFTER %s/%s; compare like with like, or name "
+                       "a value that both have with --value",
+                       theirs->name, theirs->unit, wanted->name, wanted->unit);
+    int sampled = kp_value_types_find(&joined->types, after->period_type.name);
+    bool counts_differ_in_worth =
+        before->period != after->period && strcmp(wanted->name, KP_VALUE_SAMPLES) == 0;
+    if (counts_differ_in_worth && !value_was_chosen && sampled >= 0)
+        value = sampled;
+    joined->default_value = (size_t)value;
+    joined->period_type = after->period_type;
+    joined->period = after->period;
+    joined->start_unix_ns = after->start_unix_ns;
+    // The later side goes first, so that its paths are the ones that entries show.
+    copy_side(joined, after, false);
+    copy_side(joined, before, true);
+    return true;
+}
+
+void kp_differential_normalize(kp_profile *joined) {
+    for (size_t type = 0; type < joined->types.count; type++) {
+        int64_t *values = joined->columns[type].items;
+        double totals[2] = {0}, carried = 0;
+        for (size_t row = 0; row < joined->columns[type].count; row++)
+            totals[kp_row_is_baseline(joined, row)] += (double)values[row];
+        // What rounding takes from one row goes to the next, so the totals come out equal.
+        for (size_t row = 0; totals[1] != 0 && row < joined->columns[type].count; row++) {
+            if (!kp_row_is_baseline(joined, row) || !values[row])
+                continue;
+            double exact = (double)values[row] * totals[0] / -totals[1] + carried;
+            values[row] = (int64_t)fmax(fmin(round(exact), 0x1p62), -0x1p62);
+            carried = exact - round(exact);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+#include "symbolizer/analysis/listing.h"
+
+#include "base/text.h"
+#include "formats/profile/describe.h"
+
+#include <unistd.h>
+
+#define FIELD(name) offsetof(kp_listing_settings, name)
+
+enum { DEFAULT_TOP = 30 };
+
+const kp_option kp_listing_options[] = {
+    {"callers", 0, KP_OPTION_TEXT, FIELD(callers), "FUNCTION", "List this function's callers"},
+    {"lines", 0, KP_OPTION_TEXT, FIELD(lines), "FUNCTION", "List this function's source lines"},
+    {"by", 0, KP_OPTION_CHOICE, FIELD(by), "image|process|thread|command",
+     "List these instead of functions"},
+    {"top", 'n', KP_OPTION_NUMBER, FIELD(top), "N",
+     "How many entries to list (default: 30, or all for lines and JSON)"},
+    {"json", 0, KP_OPTION_FLAG, FIELD(json), NULL, "Write JSON"},
+    {0},
+};
+
+bool kp_listing_check(const kp_listing_settings *settings, bool tree, kp_error *error) {
+    if (tree + !!settings->callers + !!settings->lines + !!settings->by > 1)
+        return kp_fail(error, KP_USAGE, "give only one of %s--callers, --lines and --by",
+                       tree ? "--tree, " : "");
+    return true;
+}
+
+bool kp_listing_init(kp_listing *listing, const kp_listing_settings *settings,
+                     const kp_profile *profile, const kp_view *view, kp_log *log, kp_error *error) {
+    *listing = (kp_listing){.value = view->value,
+                            .type = &profile->types.items[view->value],
+                            .source = {.log = log, .recorded_ns = profile->start_unix_ns}};
+    kp_grouping grouping = settings->callers ? KP_BY_CALLER
+                           : settings->lines ? KP_BY_LINE
+                                             : (kp_grouping)settings->by;
+    if (!kp_tally_init(&listing->tally, profile, view, grouping,
+                       settings->callers ? settings->callers : settings->lines, error))
+        return false;
+    uint64_t usual = settings->json || settings->lines ? UINT64_MAX : DEFAULT_TOP;
+    listing->shown = KP_MIN(listing->tally.entries.count, settings->top ? settings->top : usual);
+    bool has_commands = false;
+    for (size_t i = 0; i < kp_profile_context_count(profile); i++)
+        has_commands = has_commands || *kp_profile_context(profile, i)->command;
+    if (grouping == KP_BY_COMMAND && !has_commands)
+        kp_note(log, "no command lines were recorded; record with --args to see them");
+    if (settings->lines && listing->tally.entries.count == 1 &&
+        !listing->tally.entries.items[0].line)
+        kp_note(log, "%s has no line numbers; build it with -g", listing->tally.function);
+    return true;
+}
+
+void kp_listing_deinit(kp_listing *listing) {
+    kp_tally_deinit(&listing->tally);
+    kp_source_text_deinit(&listing->source);
+}
+
+void kp_listing_name_columns(const kp_listing *listing, kp_text_table *table) {
+    bool is_line = listing->tally.grouping == KP_BY_LINE;
+    kp_text_table_column(table, is_line ? KP_COLUMN_NUMBER : KP_COLUMN_NAME,
+                         kp_grouping_heading(listing->tally.grouping));
+    kp_text_table_column(table, is_line ? KP_COLUMN_NAME : KP_COLUMN_NOTE,
+                         is_line ? "Source" : "Image");
+}
+
+void kp_listing_name_cells(kp_listing *listing, const kp_tally_entry *entry, kp_text_table *table) {
+    kp_grouping grouping = listing->tally.grouping;
+    const char *note = grouping == KP_BY_LINE
+                           ? kp_source_line(&listing->source, entry->file, entry->line)
+                       : grouping == KP_BY_IMAGE ? NULL
+                                                 : kp_base_name(entry->image);
+    kp_text_table_cell(table, "%s", entry->name);
+    kp_text_table_cell(table, "%s", note ? note : "");
+}
+
+void kp_listing_finish(const kp_listing *listing, kp_text_table *table, kp_buffer *out) {
+    const kp_tally *tally = &listing->tally;
+    if (tally->function) {
+        kp_buffer_printf(out, "%ss of ", kp_grouping_heading(tally->grouping));
+        kp_put_printable(out, tally->function);
+        kp_buffer_print(out, "\n");
+    }
+    kp_buffer_print(out, "\n");
+    kp_text_table_finish(table, kp_terminal_columns(STDOUT_FILENO), out);
+    if (listing->shown < tally->entries.count)
+        kp_buffer_printf(out, "(%s more; see them with --top)\n",
+                         kp_show_count(tally->entries.count - listing->shown).text);
+}
+
+void kp_listing_begin_json(const kp_listing *listing, kp_json *json) {
+    if (listing->tally.function)
+        kp_json_string(json, "function", listing->tally.function);
+    kp_json_begin_array(json, kp_grouping_key(listing->tally.grouping));
+}
+
+void kp_listing_begin_entry(kp_listing *listing, const kp_tally_entry *entry, kp_json *json) {
+    kp_json_begin_object(json, NULL);
+    kp_json_string(json, "name", entry->name);
+    kp_json_string(json, "image", *entry->image ? entry->image : NULL);
+    kp_json_string(json, "file", *entry->file ? entry->file : NULL);
+    if (listing->tally.grouping == KP_BY_LINE) {
+        kp_json_u64(json, "line", entry->line);
+        kp_json_string(json, "source", kp_source_line(&listing->source, entry->file, entry->line));
+    }
+}
+
+static void put_total(kp_buffer *out, const kp_profile *profile, size_t type) {
+    const kp_value_type *named = &profile->types.items[type];
+    kp_buffer_printf(out, "%s ",
+                     kp_show_value(named, (double)kp_profile_total(profile, type)).text);
+    kp_put_printable(out, named->name);
+}
+
+void kp_put_profile_summary(kp_buffer *out, const char *label, const kp_profile *profile,
+                            size_t value) {
+    kp_buffer_print(out, label);
+    put_total(out, profile, value);
+    for (size_t type = 0; type < profile->types.count; type++) {
+        if (type == value)
+            continue;
+        kp_buffer_print(out, ", ");
+        put_total(out, profile, type);
+    }
+    if (profile->duration_ns)
+        kp_buffer_printf(out, " in %s", kp_show_duration(profile->duration_ns).text);
+    kp_buffer_print(out, "\n");
+    kp_put_caveats(out, profile);
+}
+
+void kp_put_profile_json(kp_json *json, const kp_profile *profile, size_t value) {
+    kp_json_string(json, "value", profile->types.items[value].name);
+    kp_json_string(json, "unit", profile->types.items[value].unit);
+    kp_json_i64(json, "total", kp_profile_total(profile, value));
+    kp_json_begin_array(json, "types");
+    for (size_t type = 0; type < profile->types.count; type++) {
+        kp_json_begin_object(json, NULL);
+        kp_json_string(json, "name", profile->types.items[type].name);
+        kp_json_string(json, "unit", profile->types.items[type].unit);
+        kp_json_i64(json, "total", kp_profile_total(profile, type));
+        kp_json_end_object(json);
+    }
+    kp_json_end_array(json);
+    kp_json_u64(json, "duration_ns", profile->duration_ns);
+    kp_json_u64(json, "covered_ns", profile->covered_ns);
+    kp_json_u64(json, "loss_events", profile->loss.events);
+    kp_json_u64(json, "lost_records", profile->loss.records);
+    kp_json_bool(json, "damaged", profile->damaged);
+}

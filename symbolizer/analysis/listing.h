@@ -1,0 +1,47 @@
+// What reports and comparisons share: the choice of entries, and how an entry and a profile are
+// written as text and as JSON.
+#pragma once
+
+#include "base/json.h"
+#include "base/options.h"
+#include "symbolizer/analysis/source_text.h"
+#include "symbolizer/analysis/tally.h"
+#include "symbolizer/analysis/text_table.h"
+
+typedef struct {
+    const char *callers, *lines;
+    unsigned by; // 0, or a kp_grouping.
+    uint64_t top;
+    bool json;
+} kp_listing_settings;
+
+extern const kp_option kp_listing_options[];
+
+typedef struct {
+    kp_tally tally;
+    size_t value;
+    const kp_value_type *type;
+    size_t shown; // How many entries to write.
+    kp_source_text source;
+} kp_listing;
+
+// Refuses more than one kind of listing. tree says whether --tree was given as well.
+bool kp_listing_check(const kp_listing_settings *settings, bool tree, kp_error *error);
+// Deinitialize the listing whatever the result.
+bool kp_listing_init(kp_listing *listing, const kp_listing_settings *settings,
+                     const kp_profile *profile, const kp_view *view, kp_log *log, kp_error *error);
+void kp_listing_deinit(kp_listing *listing);
+
+// The columns that say what an entry is, and their cells.
+void kp_listing_name_columns(const kp_listing *listing, kp_text_table *table);
+void kp_listing_name_cells(kp_listing *listing, const kp_tally_entry *entry, kp_text_table *table);
+// Prints the table, with what it is about and how many entries it leaves out, and frees it.
+void kp_listing_finish(const kp_listing *listing, kp_text_table *table, kp_buffer *out);
+// Opens the list of entries; and an entry's object, with the keys that say what it is.
+void kp_listing_begin_json(const kp_listing *listing, kp_json *json);
+void kp_listing_begin_entry(kp_listing *listing, const kp_tally_entry *entry, kp_json *json);
+
+// A line with the profile's totals, the shown value first, then its caveats.
+void kp_put_profile_summary(kp_buffer *out, const char *label, const kp_profile *profile,
+                            size_t value);
+void kp_put_profile_json(kp_json *json, const kp_profile *profile, size_t value);

@@ -1,0 +1,19 @@
+// Lines of the source files that a profile names.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/log.h"
+
+// Holds the last file. Start with `kp_source_text source = {.log = log, .recorded_ns = ...}`.
+typedef struct {
+    kp_log *log;
+    uint64_t recorded_ns; // Unix time, or 0. A file changed since then gets a warning.
+    const char *path;
+    kp_bytes bytes;
+    kp_buffer line;
+} kp_source_text;
+
+void kp_source_text_deinit(kp_source_text *source);
+// With tabs as spaces, valid until the next call; NULL when the file or the line is not there.
+// The path is borrowed.
+const char *kp_source_line(kp_source_text *source, const char *path, uint32_t line);

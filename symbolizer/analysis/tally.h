@@ -1,0 +1,64 @@
+// Sums a profile by function, caller, line, image, process, thread or command. Entries are told
+// apart by name, so the two sides of a differential profile meet in one entry.
+#pragma once
+
+#include "formats/profile/frames.h"
+
+// The first five are numbered like the words of --by.
+typedef enum {
+    KP_BY_FUNCTION,
+    KP_BY_IMAGE,
+    KP_BY_PROCESS,
+    KP_BY_THREAD,
+    KP_BY_COMMAND,
+    KP_BY_CALLER,
+    KP_BY_LINE,
+} kp_grouping;
+
+typedef enum { KP_AFTER, KP_BEFORE } kp_side; // An ordinary profile has only the first.
+
+typedef struct {
+    int64_t self;
+    int64_t total;   // A stack counts once, however often the entry recurs in it.
+    int64_t waiting; // The part of total that was not running.
+} kp_sums;
+
+typedef struct {
+    const char *name;
+    const char *image, *file; // Empty when unknown, or when there are several.
+    uint32_t line;
+    size_t last_row; // Counted from 1.
+    kp_sums *sums;   // By side, then type.
+    double ranks[2]; // For kp_tally_sort; the caller sets them.
+} kp_tally_entry;
+
+typedef struct {
+    const kp_profile *profile;
+    kp_grouping grouping;
+    const char *function; // Whose callers or lines these are.
+    KP_VECTOR(kp_tally_entry) entries;
+    kp_tally_entry whole; // Of every row.
+    kp_arena storage;
+} kp_tally;
+
+// function is used for callers and lines: a whole name, or a part that only one name has.
+// Deinitialize the tally whatever the result.
+bool kp_tally_init(kp_tally *tally, const kp_profile *profile, const kp_view *view,
+                   kp_grouping grouping, const char *function, kp_error *error);
+void kp_tally_deinit(kp_tally *tally);
+// By each rank in turn, the highest first, and then by name.
+void kp_tally_sort(kp_tally *tally);
+
+static inline kp_sums *kp_tally_sums(const kp_tally *tally, const kp_tally_entry *entry,
+                                     kp_side side, size_t type) {
+    return &entry->sums[side * tally->profile->types.count + type];
+}
+
+// Whether entries are parts of a stack, so that self differs from total.
+static inline bool kp_tally_has_self(const kp_tally *tally) {
+    return tally->grouping < KP_BY_PROCESS || tally->grouping > KP_BY_COMMAND;
+}
+
+// As a column's heading, and as the key of the list in JSON.
+const char *kp_grouping_heading(kp_grouping grouping);
+const char *kp_grouping_key(kp_grouping grouping);

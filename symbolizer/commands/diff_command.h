@@ -1,0 +1,5 @@
+#pragma once
+
+#include "base/command.h"
+
+extern const kp_command kp_diff_command;

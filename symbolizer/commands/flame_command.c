@@ -1,0 +1,126 @@
+#include "symbolizer/commands/flame_command.h"
+
+#include "base/text.h"
+#include "formats/flame/flame.h"
+#include "symbolizer/commands/title.h"
+#include "symbolizer/load/load.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#define OPENER "open"
+#else
+#define OPENER "xdg-open"
+#endif
+
+extern char **environ; // NOLINT(readability-redundant-declaration): only glibc declares it.
+
+typedef struct {
+    kp_load_settings load;
+    const char *output;
+    bool no_open;
+} flame_settings;
+
+// Beside the first input if that is a plain file, with .html in place of a known extension.
+static char *default_page(kp_strings inputs) {
+    static const char *const extensions[] = {".kprof", ".pb.gz", ".pprof", ".folded"};
+    const char *input = inputs.count ? inputs.items[0] : "-";
+    struct stat status;
+    if (strcmp(input, "-") == 0 || kp_starts_with(input, "/dev/") || stat(input, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return kp_format("profile.html");
+    size_t length = strlen(input);
+    for (size_t i = 0; i < KP_COUNT(extensions); i++)
+        if (kp_ends_with(input, extensions[i]))
+            length -= strlen(extensions[i]);
+    return kp_format("%.*s.html", (int)length, input);
+}
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+static bool has_desktop(void) {
+#ifdef __APPLE__
+    return !is_set("SSH_CONNECTION");
+#else
+    return is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
+#endif
+}
+
+// Not waited for, since xdg-open may last as long as the browser. The path is absolute, so it
+// cannot pass for a flag or a URL.
+static void open_in_browser(char *path, kp_log *log) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    pid_t child;
+    int failure = posix_spawnp(&child, OPENER, &actions, &attributes,
+                               (char *[]){OPENER, path, NULL}, environ);
+    if (failure)
+        kp_warn(log, "cannot run " OPENER ": %s; open the page yourself", strerror(failure));
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+}
+
+static void announce(const char *page, bool no_open, kp_log *log) {
+    kp_note(log, "wrote %s", page);
+    char *path = no_open || !has_desktop() ? NULL : realpath(page, NULL);
+    if (path)
+        open_in_browser(path, log);
+    free(path);
+}
+
+static int run(kp_invocation *invocation) {
+    const flame_settings *settings = invocation->settings;
+    kp_strings inputs = kp_input_operands(invocation);
+    char *page = settings->output ? kp_copy_string(settings->output) : default_page(inputs);
+    bool is_svg = kp_ends_with(page, ".svg");
+    kp_load_request request = {&settings->load, inputs, is_svg ? 0 : KP_FLAME_SLICES};
+    kp_profile profile = {0};
+    kp_output output;
+    kp_error error;
+    bool ok = kp_output_open(&output, page, 0, &error) &&
+              kp_load(&request, &profile, invocation->log, &error);
+    bool is_file = output.temporary_path;
+    if (ok) {
+        kp_view view = kp_load_view(&settings->load, &profile);
+        char *title = kp_title_of(inputs);
+        (is_svg ? kp_flame_write_svg : kp_flame_write_page)(&profile, &view, title, &output);
+        free(title);
+    }
+    ok = ok && kp_output_commit(&output, &error);
+    if (ok && is_file)
+        announce(page, settings->no_open, invocation->log);
+    kp_output_deinit(&output);
+    kp_profile_deinit(&profile);
+    free(page);
+    return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
+}
+
+static const kp_option options[] = {
+    {"output", 'o', KP_OPTION_TEXT, offsetof(flame_settings, output), "FILE",
+     "The page, or an .svg picture (default: named after the input)"},
+    {"no-open", 0, KP_OPTION_FLAG, offsetof(flame_settings, no_open), NULL,
+     "Do not open a browser"},
+    {0},
+};
+
+const kp_command kp_flame_page_command = {
+    .name = "flame",
+    .operands = "[INPUT...]",
+    .summary = "Write an interactive flame graph and open it",
+    .groups = (const kp_option_group[]){{options, 0},
+                                        {kp_load_options, offsetof(flame_settings, load)},
+                                        {0}},
+    .settings_size = sizeof(flame_settings),
+    .run = run,
+};

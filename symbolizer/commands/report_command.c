@@ -1,0 +1,68 @@
+#include "symbolizer/commands/report_command.h"
+
+#include "base/output.h"
+#include "symbolizer/analysis/report.h"
+#include "symbolizer/commands/percent.h"
+#include "symbolizer/load/load.h"
+
+static const double usual_smallest_share = 0.005;
+
+typedef struct {
+    kp_load_settings load;
+    kp_listing_settings listing;
+    bool tree;
+    const char *smallest;
+} report_settings;
+
+static bool check(const report_settings *settings, double *smallest, kp_error *error) {
+    if (settings->smallest && !settings->tree)
+        return kp_fail(error, KP_USAGE, "--min-percent needs --tree; shorten a list with --top");
+    if (settings->listing.top && settings->tree)
+        return kp_fail(error, KP_USAGE, "--top is for lists; shorten a tree with --min-percent");
+    *smallest = settings->listing.json ? 0 : usual_smallest_share;
+    return kp_listing_check(&settings->listing, settings->tree, error) &&
+           kp_parse_percent("--min-percent", settings->smallest, smallest, error);
+}
+
+static int run(kp_invocation *invocation) {
+    const report_settings *settings = invocation->settings;
+    kp_load_request request = {.settings = &settings->load,
+                               .inputs = kp_input_operands(invocation)};
+    kp_profile profile = {0};
+    kp_output output;
+    kp_error error;
+    double smallest = 0;
+    bool ok = kp_output_open(&output, NULL, 0, &error) && check(settings, &smallest, &error) &&
+              kp_load(&request, &profile, invocation->log, &error);
+    kp_view view = kp_load_view(&settings->load, &profile);
+    if (ok && settings->tree)
+        kp_report_tree(&profile, &view, smallest, settings->listing.json, &output.pending);
+    else if (ok)
+        ok = kp_report_listing(&profile, &view, &settings->listing, &output.pending,
+                               invocation->log, &error);
+    ok = ok && kp_output_commit(&output, &error);
+    kp_output_deinit(&output);
+    kp_profile_deinit(&profile);
+    return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
+}
+
+static const kp_option options[] = {
+    {"tree", 0, KP_OPTION_FLAG, offsetof(report_settings, tree), NULL, "Show the call tree"},
+    {"min-percent", 0, KP_OPTION_TEXT, offsetof(report_settings, smallest), "PERCENT",
+     "Leave smaller branches out of the tree (default: 0.5, or 0 for JSON)"},
+    {0},
+};
+
+const kp_command kp_report_command = {
+    .name = "report",
+    .operands = "[INPUT...]",
+    .summary = "List the hottest functions, lines, callers or processes",
+    .details = "Self is a function's own code; total adds all that it calls.\n"
+               "FUNCTION is a whole name, or a part that only one name has.",
+    .groups = (const kp_option_group[]){{options, 0},
+                                        {kp_listing_options, offsetof(report_settings, listing)},
+                                        {kp_load_options, offsetof(report_settings, load)},
+                                        {0}},
+    .settings_size = sizeof(report_settings),
+    .run = run,
+};
