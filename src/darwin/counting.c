@@ -29,6 +29,7 @@ typedef struct {
     counted_event events[KP_MAX_EVENTS];
     kp_darwin_sifter sifter;
     kp_darwin_ledger ledger;
+    kp_darwin_totals work;
     kp_darwin_tally tally;
     uint64_t started_at, switches, faults;
     uint64_t first_reading[KP_KPC_MAX_COUNTERS];
@@ -184,16 +185,18 @@ static void count_from_ledger(const darwin_counting *self, kp_darwin_event_kind 
                               kp_count *count) {
     const kp_darwin_ledger *ledger = &self->ledger;
     const kp_darwin_machine *machine = &self->session.machine;
-    count->value = pick(ledger->sum.all, kind);
+    count->value = pick(self->work.all, kind);
     count->has_performance_share = ledger->has_performance_cores && ledger->has_exit_records &&
                                    machine->arch == KP_ARCH_ARM64 && count->value;
     if (count->has_performance_share)
         count->performance_share =
-            (double)pick(ledger->sum.performance_cores, kind) / (double)count->value;
+            (double)pick(self->work.performance_cores, kind) / (double)count->value;
     count->is_nanoseconds = kind == KP_DARWIN_TASK_CLOCK;
     if (count->is_nanoseconds)
         count->value = kp_kdebug_ns(machine->timebase, count->value);
-    if (ledger->missed_tasks)
+    if (ledger->missed_images && !count->is_nanoseconds)
+        qualify(count, "without what ran before an exec, as on macOS 12");
+    if (ledger->missed_processes)
         qualify(count, ledger->has_exit_records
                            ? "too low: some processes ended without giving their totals"
                            : "children count only once they have been waited for");
@@ -246,10 +249,9 @@ static bool stop(kp_counting *counting, kp_count_result *result, kp_error *error
     kp_darwin_ledger_read_live(&self->ledger);
     if (!kp_darwin_trace_finish(&session->trace, &reader, error))
         return false;
-    kp_darwin_ledger_read_live(&self->ledger);
-    kp_darwin_ledger_close(&self->ledger);
+    self->work = kp_darwin_ledger_close(&self->ledger);
 
-    const kp_darwin_work *work = &self->ledger.sum.all;
+    const kp_darwin_work *work = &self->work.all;
     *result =
         (kp_count_result){.has_times = true,
                           .user_ns = kp_kdebug_ns(session->machine.timebase, work->user_time),
@@ -280,7 +282,9 @@ kp_counting *kp_darwin_counting_create(const kp_platform *platform, const kp_cou
         destroy(&self->counting);
         return NULL;
     }
-    self->ledger = (kp_darwin_ledger){.calls = platform->calls,
-                                      .has_exit_records = self->session.machine.has_counters};
+    const kp_darwin_machine *machine = &self->session.machine;
+    self->ledger = (kp_darwin_ledger){.sifter = &self->sifter,
+                                      .has_exit_records = machine->has_counters,
+                                      .exec_resets_counts = machine->major_version == 12};
     return &self->counting;
 }

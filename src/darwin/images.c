@@ -43,7 +43,7 @@ static void send_kernel_image(const kp_darwin_stackshot *stackshot, size_t index
                  image->uuid[2], image->uuid[3]);
     kp_event event = map_event(KP_PID_KERNEL, KP_IMAGE_KERNEL, image->address,
                                distance_to_next(stackshot, image->address), path, image->uuid);
-    event.map.image.anchor = stackshot->starts_at_code ? KP_ANCHOR_CODE : KP_ANCHOR_HEADER;
+    event.map.image.anchor = KP_ANCHOR_CODE;
     if (image->address)
         sink->event(sink, &event);
 }

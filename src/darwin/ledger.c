@@ -1,68 +1,80 @@
 #include "src/darwin/ledger.h"
 
-static uint64_t growth(uint64_t first, uint64_t last) {
-    return last > first ? last - first : 0;
+typedef struct {
+    uint64_t unique_id;
+    bool is_held, has_last;
+    kp_darwin_totals first, last;
+} account;
+
+static uint64_t plus(uint64_t a, uint64_t b) {
+    return a + b;
 }
 
-static void add_growth(kp_darwin_work *sum, kp_darwin_work first, kp_darwin_work last) {
-    sum->instructions += growth(first.instructions, last.instructions);
-    sum->cycles += growth(first.cycles, last.cycles);
-    sum->system_time += growth(first.system_time, last.system_time);
-    sum->user_time += growth(first.user_time, last.user_time);
+static uint64_t minus(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
 }
 
-// A task is settled when its last thread is gone.
-static void drop_thread(kp_darwin_ledger *ledger, kp_darwin_task *task) {
-    if (--task->thread_count)
-        return;
-    if (task->is_counted && task->has_last) {
-        add_growth(&ledger->sum.all, task->first.all, task->last.all);
-        add_growth(&ledger->sum.performance_cores, task->first.performance_cores,
-                   task->last.performance_cores);
+static uint64_t greater(uint64_t a, uint64_t b) {
+    return KP_MAX(a, b);
+}
+
+typedef uint64_t operation(uint64_t a, uint64_t b);
+
+static void combine_work(kp_darwin_work *into, operation *apply, kp_darwin_work other) {
+    into->instructions = apply(into->instructions, other.instructions);
+    into->cycles = apply(into->cycles, other.cycles);
+    into->system_time = apply(into->system_time, other.system_time);
+    into->user_time = apply(into->user_time, other.user_time);
+}
+
+static void combine(kp_darwin_totals *into, operation *apply, const kp_darwin_totals *other) {
+    combine_work(&into->all, apply, other->all);
+    combine_work(&into->performance_cores, apply, other->performance_cores);
+}
+
+// Without exit records, all the time of a child that has been waited for is in its parent's totals,
+// so what it had used at the start must come off even so.
+static void settle(kp_darwin_ledger *ledger, account *process) {
+    if (process->has_last || !ledger->has_exit_records) {
+        combine(&ledger->first_sum, plus, &process->first);
+        combine(&ledger->last_sum, plus, &process->last);
     }
-    ledger->missed_tasks += task->is_counted && !task->has_last;
-    if (kp_map_pointer(&ledger->by_pid, (uint32_t)task->pid) == task)
-        kp_map_remove(&ledger->by_pid, (uint32_t)task->pid);
-    free(task);
+    ledger->missed_processes += !process->has_last;
+    free(process);
 }
 
-void kp_darwin_ledger_close(kp_darwin_ledger *ledger) {
+kp_darwin_totals kp_darwin_ledger_close(kp_darwin_ledger *ledger) {
     const kp_map_entry *entry;
-    for (size_t at = 0; (entry = kp_map_next(&ledger->by_thread, &at));)
-        drop_thread(ledger, entry->value.pointer);
-    kp_map_deinit(&ledger->by_thread);
-    ledger->by_thread = (kp_map){0};
+    for (size_t at = 0; (entry = kp_map_next(&ledger->accounts, &at));)
+        settle(ledger, entry->value.pointer);
+    kp_map_deinit(&ledger->accounts);
+    ledger->accounts = (kp_map){0};
+    kp_darwin_totals done = ledger->last_sum;
+    combine(&done, minus, &ledger->first_sum);
+    return done;
 }
 
 void kp_darwin_ledger_deinit(kp_darwin_ledger *ledger) {
     kp_darwin_ledger_close(ledger);
-    kp_map_deinit(&ledger->by_pid);
 }
 
-static kp_darwin_task *new_task(int32_t pid) {
-    kp_darwin_task *task = kp_new(kp_darwin_task);
-    task->pid = pid;
-    return task;
-}
-
-static kp_darwin_task *make_current(kp_darwin_ledger *ledger, kp_darwin_task *task) {
-    task->is_counted = true;
-    kp_map_insert(&ledger->by_pid, (uint32_t)task->pid)->pointer = task;
-    return task;
-}
-
-static void add_thread(kp_darwin_ledger *ledger, kp_darwin_task *task, uint64_t tid) {
-    kp_map_value *slot = kp_map_insert(&ledger->by_thread, tid);
-    if (slot->pointer)
-        return;
-    slot->pointer = task;
-    task->thread_count++;
+// NULL if the process has one already.
+static account *new_account(kp_darwin_ledger *ledger, int32_t pid, uint64_t unique_id) {
+    kp_map_value *slot = kp_map_insert(&ledger->accounts, (uint32_t)pid);
+    account *process = slot->pointer;
+    if (process && process->unique_id == unique_id)
+        return NULL;
+    if (process)
+        settle(ledger, process);
+    slot->pointer = process = kp_new(account);
+    process->unique_id = unique_id;
+    return process;
 }
 
 static bool read_totals(kp_darwin_ledger *ledger, int32_t pid, kp_darwin_totals *totals,
                         uint64_t *start_time) {
     kp_darwin_usage usage;
-    if (!kp_darwin_usage_read(ledger->calls, pid, &usage))
+    if (!kp_darwin_usage_read(ledger->sifter->calls, pid, &usage))
         return false;
     *totals = (kp_darwin_totals){usage.all, usage.performance_cores};
     *start_time = usage.start_time;
@@ -76,66 +88,57 @@ static bool read_totals(kp_darwin_ledger *ledger, int32_t pid, kp_darwin_totals 
 
 void kp_darwin_ledger_open(kp_darwin_ledger *ledger, const kp_darwin_member *member,
                            uint64_t moment) {
-    kp_darwin_task *task = NULL;
-    for (size_t i = 0; !task && i < member->tids->count; i++)
-        task = kp_map_pointer(&ledger->by_thread, member->tids->items[i]);
-    if (!task && member->tids->count) {
-        task = make_current(ledger, new_task(member->process->pid));
-        uint64_t start_time = 0;
-        task->is_counted =
-            !member->is_held && read_totals(ledger, task->pid, &task->first, &start_time);
-        if (start_time > moment)
-            task->first = (kp_darwin_totals){0};
+    int32_t pid = member->process->pid;
+    kp_darwin_totals totals;
+    uint64_t start_time;
+    // With no first totals, the last would count the process's whole life.
+    if (!read_totals(ledger, pid, &totals, &start_time)) {
+        ledger->missed_processes++;
+        return;
     }
-    for (size_t i = 0; task && i < member->tids->count; i++)
-        add_thread(ledger, task, member->tids->items[i]);
+    account *process = new_account(ledger, pid, member->process->unique_id);
+    if (process && start_time <= moment) {
+        process->first = totals;
+        process->is_held = member->is_held;
+    }
 }
 
-static void take_new_thread(kp_darwin_ledger *ledger, const kp_kdebug_record *record) {
-    uint64_t tid = record->args[0];
-    int32_t pid = (int32_t)record->args[1];
-    if (kp_map_find(&ledger->by_thread, tid))
-        return;
-    kp_darwin_task *task = kp_map_pointer(&ledger->by_pid, (uint32_t)pid);
-    // Every try at an exec makes a task, and a search of PATH makes many. One counts only once its
-    // exec record shows that it succeeded.
-    bool is_for_exec = record->args[2] != 0;
-    if (is_for_exec)
-        task = new_task(pid);
-    add_thread(ledger, task ? task : make_current(ledger, new_task(pid)), tid);
+static void note_last(account *process, const kp_darwin_totals *totals) {
+    combine(&process->last, greater, totals);
+    process->has_last = true;
 }
 
 void kp_darwin_ledger_take(kp_darwin_ledger *ledger, const kp_kdebug_record *record) {
-    uint32_t code = kp_kdebug_code(record->id);
-    uint64_t tid = code == KP_KDEBUG_THREAD_GONE ? record->args[0] : record->tid;
-    kp_darwin_task *task = kp_map_pointer(&ledger->by_thread, tid);
-    kp_darwin_work work = {record->args[0], record->args[1], record->args[2], record->args[3]};
-    if (code == KP_KDEBUG_NEW_THREAD) {
-        take_new_thread(ledger, record);
-    } else if (task && code == KP_KDEBUG_EXEC) {
-        make_current(ledger, task);
-    } else if (task && code == KP_KDEBUG_PROCESS_USAGE) {
-        task->last.all = work;
-        task->has_last = true;
-    } else if (task && code == KP_KDEBUG_PROCESS_P_USAGE) {
-        task->last.performance_cores = work;
+    const uint64_t *args = record->args;
+    uint32_t id = record->id;
+    if (id == KP_KDEBUG_NEW_THREAD)
+        new_account(ledger, (int32_t)args[1], args[3]);
+    if (id != KP_KDEBUG_PROCESS_USAGE && id != KP_KDEBUG_PROCESS_P_USAGE && id != KP_KDEBUG_EXEC)
+        return;
+    int32_t pid = kp_darwin_sifter_pid(ledger->sifter, record->tid);
+    account *process = kp_map_pointer(&ledger->accounts, (uint32_t)pid);
+    kp_darwin_work work = {args[0], args[1], args[2], args[3]};
+    if (process && id == KP_KDEBUG_PROCESS_USAGE) {
+        note_last(process, &(kp_darwin_totals){.all = work});
+    } else if (process && id == KP_KDEBUG_PROCESS_P_USAGE) {
+        note_last(process, &(kp_darwin_totals){.performance_cores = work});
         ledger->has_performance_cores = true;
-    } else if (task && code == KP_KDEBUG_THREAD_GONE) {
-        // Without exit records, a task waits to be read as a zombie.
-        if (!task->has_last && task->thread_count == 1 &&
-            kp_map_pointer(&ledger->by_pid, (uint32_t)task->pid) == task)
-            return;
-        kp_map_remove(&ledger->by_thread, tid);
-        drop_thread(ledger, task);
+    } else if (process && ledger->exec_resets_counts) {
+        process->first.all.instructions = process->first.all.cycles = 0;
+        ledger->missed_images += !process->is_held;
+        process->is_held = false;
     }
 }
 
 void kp_darwin_ledger_read_live(kp_darwin_ledger *ledger) {
     const kp_map_entry *entry;
-    for (size_t at = 0; (entry = kp_map_next(&ledger->by_pid, &at));) {
-        kp_darwin_task *task = entry->value.pointer;
+    for (size_t at = 0; (entry = kp_map_next(&ledger->accounts, &at));) {
+        account *process = entry->value.pointer;
+        int32_t pid = (int32_t)entry->key;
+        kp_darwin_totals totals;
         uint64_t start_time;
-        if (!task->has_last)
-            task->has_last = read_totals(ledger, task->pid, &task->last, &start_time);
+        if (kp_darwin_sifter_holds(ledger->sifter, pid, process->unique_id) &&
+            read_totals(ledger, pid, &totals, &start_time))
+            note_last(process, &totals);
     }
 }

@@ -1,6 +1,8 @@
-// The target's own instructions, cycles and CPU time, from the totals that XNU keeps for each task
-// and logs when it ends. A process is one task until it execs, and then a new one that starts from
-// zero; so the sum is over tasks: each one's last totals, less its first.
+// The target's own instructions, cycles and CPU time, from the totals that XNU keeps for each
+// process and logs when it ends: the sum of each one's last totals, less its first.
+//
+// Totals are also logged, under the same pid, for the old image at each exec and for each exec that
+// fails. They only grow, so the greatest seen are the last.
 #pragma once
 
 #include "src/darwin/sifter.h"
@@ -9,24 +11,18 @@ typedef struct {
     kp_darwin_work all, performance_cores;
 } kp_darwin_totals;
 
+// All zeros but for the first three fields is new.
 typedef struct {
-    int32_t pid;
-    bool is_counted; // False before its exec, if it is made for one or is the launched command.
-    bool has_last;
-    uint32_t thread_count;
-    kp_darwin_totals first, last;
-} kp_darwin_task;
-
-// All zeros but for the first two fields is new.
-typedef struct {
-    const kp_darwin_calls *calls;
+    const kp_darwin_sifter *sifter;
     // Kernels without counters log no totals. Each live process then stands for the children that
     // it has waited for.
     bool has_exit_records;
-    kp_map by_thread, by_pid; // To tasks; by pid, the latest.
-    kp_darwin_totals sum;
+    bool exec_resets_counts; // On macOS 12, instructions and cycles start again; times do not.
+    kp_map accounts;         // By pid.
+    kp_darwin_totals first_sum, last_sum;
     bool has_performance_cores;
-    uint64_t missed_tasks; // Those that ended without their totals being seen.
+    uint64_t missed_processes; // Those that ended without their totals being seen.
+    uint64_t missed_images;    // Programs whose counts an exec has reset.
 } kp_darwin_ledger;
 
 void kp_darwin_ledger_deinit(kp_darwin_ledger *ledger);
@@ -35,7 +31,7 @@ void kp_darwin_ledger_open(kp_darwin_ledger *ledger, const kp_darwin_member *mem
                            uint64_t moment);
 // Takes the records that the sifter keeps.
 void kp_darwin_ledger_take(kp_darwin_ledger *ledger, const kp_kdebug_record *record);
-// Notes the totals of the tasks that are still there. Records that come later overrule them.
+// Notes the totals of the processes that are still there, if only as zombies.
 void kp_darwin_ledger_read_live(kp_darwin_ledger *ledger);
-// Completes the sum.
-void kp_darwin_ledger_close(kp_darwin_ledger *ledger);
+// Settles every account, and returns the work done.
+kp_darwin_totals kp_darwin_ledger_close(kp_darwin_ledger *ledger);

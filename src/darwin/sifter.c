@@ -62,6 +62,11 @@ int32_t kp_darwin_sifter_pid(const kp_darwin_sifter *sifter, uint64_t tid) {
     return find_thread(sifter, tid, &thread) ? thread.pid : KP_PID_UNKNOWN;
 }
 
+bool kp_darwin_sifter_holds(const kp_darwin_sifter *sifter, int32_t pid, uint64_t unique_id) {
+    bool is_target = takes_everything(sifter);
+    return is_target || (find_process(sifter, pid, unique_id, &is_target) && is_target);
+}
+
 // There is no fork record: a child is a process whose first thread is made by one of the target's.
 // Who makes the later ones says nothing, as the kernel makes work-queue threads, and a debugger or
 // a system call can make threads in other processes.

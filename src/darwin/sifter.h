@@ -44,3 +44,5 @@ bool kp_darwin_sifter_scan(kp_darwin_sifter *sifter, const kp_darwin_scan_handle
 bool kp_darwin_sifter_keeps(kp_darwin_sifter *sifter, const kp_kdebug_record *record);
 // KP_PID_UNKNOWN for a thread that is not the target's.
 int32_t kp_darwin_sifter_pid(const kp_darwin_sifter *sifter, uint64_t tid);
+// False once the pid has passed to a process that is not the target's.
+bool kp_darwin_sifter_holds(const kp_darwin_sifter *sifter, int32_t pid, uint64_t unique_id);

@@ -22,7 +22,6 @@ static void read_array(kp_darwin_stackshot *stackshot, uint64_t flags, kp_cursor
     uint32_t element_type = (uint32_t)(flags >> 32);
     if (element_type != LOAD_INFO && element_type != TEXT_EXEC_LOAD_INFO)
         return;
-    stackshot->starts_at_code = element_type == TEXT_EXEC_LOAD_INFO;
     stackshot->images.count = 0;
     for (uint32_t left = (uint32_t)flags; left; left--) {
         kp_darwin_loaded_image image;

@@ -11,9 +11,9 @@ typedef struct {
 } kp_darwin_loaded_image;
 
 typedef struct {
-    KP_VECTOR(kp_darwin_loaded_image) images; // For pid 0: unslid, with the kernel first.
-    bool starts_at_code;                      // Addresses are of __TEXT_EXEC, not of headers.
-    kp_darwin_loaded_image shared_cache;      // Address 0 if unknown.
+    // For pid 0: the kernel, then its extensions, each at the unslid start of its code segment.
+    KP_VECTOR(kp_darwin_loaded_image) images;
+    kp_darwin_loaded_image shared_cache; // Address 0 if unknown.
 } kp_darwin_stackshot;
 
 void kp_darwin_stackshot_deinit(kp_darwin_stackshot *stackshot);

@@ -1,0 +1,122 @@
+// Sharing the kernel's one tracing facility, and cleaning up after the dead.
+#include "base/text.h"
+#include "tests/src/darwin/rig.h"
+
+#include <errno.h>
+
+TestSuite(darwin_ownership, .timeout = 60);
+
+enum { OTHER_PID = 812 };
+
+typedef struct {
+    kp_source *source;
+    kp_capture *capture;
+} other_tool;
+
+static other_tool start_other_tool(kp_rig *rig) {
+    kp_platform platform = kp_rig_other_tool(rig, OTHER_PID);
+    kp_plan plan = {.target = {KP_TARGET_EVERYTHING}, .has_trigger = true};
+    plan.trigger = kp_rig_event("cycles");
+    kp_error error;
+    other_tool tool = {platform.create_source(&platform, &plan, NULL, &error), kp_capture_create()};
+    kp_assert_ok(tool.source && tool.source->start(tool.source, tool.capture->sink, &error));
+    return tool;
+}
+
+// The calls that the kernel has seen since its history was this long.
+static const char *calls_since(kp_rig *rig, size_t length) {
+    return kp_xnu_history(rig->xnu) + length;
+}
+
+static void destroy_other_tool(other_tool tool) {
+    tool.source->destroy(tool.source);
+    kp_capture_destroy(tool.capture);
+}
+
+Test(darwin_ownership, a_live_owner_is_named_and_left_alone) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    other_tool tool = start_other_tool(rig);
+    size_t before = strlen(kp_xnu_history(rig->xnu));
+    cr_assert_not(kp_rig_start(rig));
+    kp_rig_abandon(rig);
+    cr_assert_eq(rig->error.kind, KP_BUSY);
+    kp_assert_contains(rig->error.message, "in use by Instruments (pid 812)");
+
+    kp_error error;
+    cr_assert_not(rig->platform.reset(&rig->platform, &error));
+    cr_assert_eq(error.kind, KP_BUSY);
+    const char *const unwanted[] = {"kdebug.", "kpc.force", "kpc.counting", "kpc.config\n"};
+    for (size_t i = 0; i < KP_COUNT(unwanted); i++)
+        cr_assert_null(strstr(calls_since(rig, before), unwanted[i]), "%s", unwanted[i]);
+
+    int pid = kp_rig_run_beside(rig, PROGRAM("app", {RUN(20, 1)}));
+    kp_xnu_advance(rig->xnu, MS(20));
+    cr_assert_gt(kp_xnu_truth_of(rig->xnu, pid).overflow_samples, 0);
+    destroy_other_tool(tool);
+    kp_rig_destroy(rig);
+}
+
+Test(darwin_ownership, a_reset_clears_all_that_a_killed_recorder_left) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    other_tool tool = start_other_tool(rig);
+    kp_xnu_kill(rig->xnu, OTHER_PID);
+    size_t before = strlen(kp_xnu_history(rig->xnu));
+    kp_error error;
+    kp_assert_ok(rig->platform.reset(&rig->platform, &error));
+    const char *calls = calls_since(rig, before);
+    cr_assert_lt(strstr(calls, "kperf.reset"), strstr(calls, "kpc.counting"));
+    // The killed tool's libraries are all that is left, as it shares this address space.
+    kp_assert_contains(kp_xnu_leftover(rig->xnu), "loaded");
+    destroy_other_tool(tool);
+    kp_rig_destroy(rig);
+}
+
+Test(darwin_ownership, what_a_killed_recorder_left_does_not_reach_the_next_recording) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    other_tool tool = start_other_tool(rig);
+    kp_xnu_kill(rig->xnu, OTHER_PID);
+    int pid = kp_rig_launch(rig, PROGRAM("app", {RUN(40, 1)}));
+    cr_assert(kp_rig_start(rig) && kp_rig_drain(rig, 100) && kp_rig_stop(rig));
+    kp_capture_finish(rig->capture);
+    cr_assert_eq(kp_rig_sum(rig, "samples", pid, 0), 40);
+    destroy_other_tool(tool);
+    kp_rig_destroy(rig);
+}
+
+Test(darwin_ownership, a_background_trace_is_taken_over) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    kp_rig_other_tool(rig, OTHER_PID);
+    kp_xnu_trace_in_background(rig->xnu, OTHER_PID);
+    int pid = kp_rig_launch(rig, PROGRAM("app", {RUN(40, 1)}));
+    kp_rig_record(rig, 100);
+    cr_assert_eq(kp_rig_sum(rig, "samples", pid, 0), 40);
+    kp_rig_destroy(rig);
+}
+
+static int force_counters(const kp_darwin_calls *calls, int forced) {
+    return calls->sysctlbyname(calls->context, "kpc.force_all_ctrs", NULL, NULL, &forced,
+                               sizeof forced);
+}
+
+Test(darwin_ownership, counters_that_another_tool_holds_are_left_alone) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    const kp_darwin_calls *other = kp_rig_other_tool(rig, OTHER_PID).calls;
+    cr_assert_eq(force_counters(other, 1), 0);
+    kp_error error;
+    kp_assert_ok(rig->platform.reset(&rig->platform, &error));
+
+    rig->plan.counters[rig->plan.counter_count++] = kp_rig_event("branches");
+    cr_assert_not(kp_rig_start(rig));
+    kp_rig_abandon(rig);
+    kp_assert_contains(rig->error.message, "counters are in use by another tool");
+
+    kp_count_result result;
+    cr_assert(kp_rig_count(rig, (const char *[]){"cycles", "branches", NULL}, true, 10, &result));
+    cr_assert_eq(result.counts[0].state, KP_COUNT_COUNTED);
+    cr_assert_eq(result.counts[1].state, KP_COUNT_UNSUPPORTED);
+
+    cr_assert_null(strstr(kp_xnu_history(rig->xnu), "kpc.counting"));
+    cr_assert_eq(force_counters(other, 0), 0);
+    kp_rig_assert_clean(rig);
+    kp_rig_destroy(rig);
+}

@@ -1,0 +1,106 @@
+// The whole way: the record command on the model kernel, then the symbolizer on its file.
+#include "src/program.h"
+#include "tests/src/darwin/model_platform.h"
+#include "tests/src/darwin/rig.h"
+#include "tests/support/toolchain.h"
+
+#include "formats/kdebug/record.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+TestSuite(darwin_whole, .timeout = 120);
+
+#define KPROF KP_BINARY_DIR "/bin/kprof"
+
+static const char source[] =
+    "volatile int sink;\n"
+    "static inline __attribute__((always_inline)) void mix(int x) { sink = sink * x + 7; }\n"
+    "__attribute__((noinline)) void hash(int x) { sink = 1; mix(x); sink = 2; }\n"
+    "__attribute__((noinline)) void parse(int x) { sink = x; sink = 3; }\n"
+    "__attribute__((noinline)) void worker(void) { parse(sink); sink = 4; }\n"
+    "int main(void) { hash(sink); worker(); return 0; }\n";
+
+static void record(kp_model_platform *model, char *target_flag, char *target) {
+    char *argv[] = {
+        "kprof",     "record", "--no-names", "-F", "1000", "-o", (char *)kp_test_path("out.kprof"),
+        target_flag, target,   NULL};
+    unsetenv("SUDO_UID");
+    model->platform.has_one_owner = false; // A guard would be a fork of the test runner.
+    cr_assert_geq(dup2(open(kp_test_path("stderr"), O_WRONLY | O_CREAT, 0600), STDERR_FILENO), 0);
+    cr_assert_eq(kp_kprof_run(argv, &model->platform), 0, "%s",
+                 kp_test_read(kp_test_path("stderr")).data);
+    cr_assert_null(kp_xnu_leftover(model->xnu));
+}
+
+static const char *folded(void) {
+    return kp_test_shell("XDG_CACHE_HOME=$PWD/cache " KPROF " symbolize out.kprof 2>/dev/null");
+}
+
+// The address after the first call in a function.
+static uint64_t return_address_in(const char *path, const char *function) {
+    uint64_t address = kp_test_symbol_address(path, function);
+    const uint8_t *header = kp_test_read(path).data - kp_test_base_address(path);
+    while (kp_load_u32(header + address) >> 26 != 0x25)
+        address += 4;
+    return address + 4;
+}
+
+Test(darwin_whole, a_scripted_workload_comes_out_by_name_with_inlined_frames_and_counts) {
+    const char *path = kp_test_build_macho("app", KP_ARCH_ARM64, source, "");
+    kp_test_make_dsym(path);
+    const uint64_t slide = 0x4a8000;
+    uint64_t mixing = slide + kp_test_inlined_address(path, "hash", "mix");
+    uint64_t parsing = slide + kp_test_symbol_address(path, "parse") + 4;
+    uint64_t in_main = slide + return_address_in(path, "main");
+    uint64_t in_worker = slide + return_address_in(path, "worker");
+    kp_xnu_image image = {path, .address = slide + kp_test_base_address(path)};
+    memcpy(image.uuid, kp_test_image(path).id, sizeof image.uuid);
+    // Both leaves are frameless: only the link register names their callers.
+    const kp_xnu_step *work = SCRIPT({KP_XNU_RUN, MS(30), STACK(parsing), .link = in_worker});
+    kp_xnu_program program = {"app", NULL, &image, 1,
+                              SCRIPT({KP_XNU_SLEEP, MS(150), STACK(in_main)},
+                                     {KP_XNU_THREAD, .script = work},
+                                     {KP_XNU_RUN, MS(70), STACK(mixing), .link = in_main})};
+
+    for (int is_launched = 0; is_launched < 2; is_launched++) {
+        kp_xnu *xnu = kp_xnu_create(&(kp_xnu_config){.read_limit = 33});
+        kp_model_platform model = kp_model_platform_of(xnu, &program);
+        if (!is_launched)
+            kp_xnu_start(xnu, &program, (kp_xnu_start_options){.pid = 700});
+        record(&model, is_launched ? "--" : "-p", is_launched ? "true" : "700");
+        cr_assert_str_eq(folded(), "app;main;hash;mix 70\napp;worker;parse 30\n");
+        kp_xnu_destroy(xnu);
+    }
+
+    kp_test_shell("rm -r app.dSYM cache; : >>app; mv app old");
+    kp_test_build_macho("app", KP_ARCH_ARM64, "int main(void) { return 1; }", "");
+    kp_test_shell("rm old");
+    kp_assert_contains(folded(),
+                       kp_test_format("app+0x%x 70\n", (unsigned)(mixing - image.address)));
+}
+
+// A version 2 trace: a header, the thread map, and records from the next page on.
+static void replay(const char *name) {
+    enum { HEADER_SIZE = 0x120, PAGE_SIZE_IN_FILE = 4096 };
+    kp_bytes trace = kp_test_read(kp_test_corpus(kp_test_format("kdebug/%s.raw", name)));
+    size_t map_size = kp_load_u32(trace.data + 4) * sizeof(kp_kdebug_thread_entry);
+    size_t start = (HEADER_SIZE + map_size + PAGE_SIZE_IN_FILE - 1) & -(size_t)PAGE_SIZE_IN_FILE;
+    kp_bytes records = kp_bytes_of(trace.data + start, (trace.size - start) & ~(size_t)63);
+
+    kp_rig *rig = kp_rig_create((kp_xnu_config){.cpu_count = 8, .read_limit = 37});
+    kp_xnu_replay(rig->xnu, records, kp_bytes_of(trace.data + HEADER_SIZE, map_size));
+    kp_rig_record(rig, 10);
+    cr_assert_eq(kp_xnu_replay_left(rig->xnu), 0);
+    cr_assert(kp_bytes_equal(kp_buffer_bytes(&rig->capture->records), records));
+    kp_test_write("out.kprof", rig->capture->file);
+    kp_bytes expected = kp_test_read(kp_test_corpus(kp_test_format("kdebug/%s.folded", name)));
+    cr_assert_str_eq(folded(), (const char *)expected.data);
+    kp_rig_destroy(rig);
+}
+
+Test(darwin_whole, real_traces_pass_through_the_recorder_in_reads_that_split_samples) {
+    replay("ios-switches");
+    replay("ios-launch");
+    replay("synthetic-timer");
+}
