@@ -249,3 +249,17 @@ Test(darwin_source, what_cannot_work_is_refused_in_one_line) {
     kp_rig_assert_refused(rig, "install the arm64 build");
     kp_rig_destroy(rig);
 }
+
+Test(darwin_source, a_larger_action_count_from_an_earlier_tool_is_no_obstacle) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    const kp_darwin_calls *other = kp_rig_other_tool(rig, 812).calls;
+    uint32_t count = 32;
+    cr_assert_eq(
+        other->sysctlbyname(other->context, "kperf.action.count", NULL, NULL, &count, sizeof count),
+        0);
+    kp_xnu_kill(rig->xnu, 812);
+    int pid = kp_rig_launch(rig, PROGRAM("app", {RUN(5, 1)}));
+    kp_rig_record(rig, 100);
+    cr_assert_eq(kp_rig_sum(rig, "samples", pid, 0), 5);
+    kp_rig_destroy(rig);
+}

@@ -33,8 +33,9 @@ static void record(kp_model_platform *model, char *target_flag, char *target) {
     cr_assert_null(kp_xnu_leftover(model->xnu));
 }
 
-static const char *folded(void) {
-    return kp_test_shell("XDG_CACHE_HOME=$PWD/cache " KPROF " symbolize out.kprof 2>/dev/null");
+static const char *folded(const char *flags) {
+    return kp_test_shell("XDG_CACHE_HOME=$PWD/cache " KPROF " symbolize out.kprof %s 2>/dev/null",
+                         flags);
 }
 
 // The address after the first call in a function.
@@ -69,15 +70,32 @@ Test(darwin_whole, a_scripted_workload_comes_out_by_name_with_inlined_frames_and
         if (!is_launched)
             kp_xnu_start(xnu, &program, (kp_xnu_start_options){.pid = 700});
         record(&model, is_launched ? "--" : "-p", is_launched ? "true" : "700");
-        cr_assert_str_eq(folded(), "app;main;hash;mix 70\napp;worker;parse 30\n");
+        cr_assert_str_eq(folded(""), "app;main;hash;mix 70\napp;worker;parse 30\n");
         kp_xnu_destroy(xnu);
     }
 
     kp_test_shell("rm -r app.dSYM cache; : >>app; mv app old");
     kp_test_build_macho("app", KP_ARCH_ARM64, "int main(void) { return 1; }", "");
     kp_test_shell("rm old");
-    kp_assert_contains(folded(),
+    kp_assert_contains(folded(""),
                        kp_test_format("app+0x%x 70\n", (unsigned)(mixing - image.address)));
+}
+
+Test(darwin_whole, kernel_frames_are_named_wherever_the_collection_puts_the_code) {
+    const char *path = kp_test_build_macho(
+        "kdk/kernel.release", KP_ARCH_ARM64,
+        "__attribute__((section(\"__TEXT_EXEC,__text,regular,pure_instructions\")))\n"
+        "int vm_fault(int x) { return x * 3; }\n"
+        "int main(void) { return 0; }\n",
+        "");
+    kp_xnu_image kernel = {.address = KP_XNU_KERNEL_TEXT};
+    memcpy(kernel.uuid, kp_test_image(path).id, sizeof kernel.uuid);
+    kp_rig *rig = kp_rig_create((kp_xnu_config){.kernel_images = &kernel, .kernel_image_count = 1});
+    kp_rig_attach(rig, PROGRAM("app", {RUN(1, 1), STACK(KP_XNU_KERNEL_TEXT + 4)}, {FOR_EVER}));
+    kp_rig_record(rig, 10);
+    kp_test_write("out.kprof", rig->capture->file);
+    cr_assert_str_eq(folded("--symbols kdk"), "app;app+0x62fff;app+0x1000;vm_fault 10\n");
+    kp_rig_destroy(rig);
 }
 
 // A version 2 trace: a header, the thread map, and records from the next page on.
@@ -95,7 +113,7 @@ static void replay(const char *name) {
     cr_assert(kp_bytes_equal(kp_buffer_bytes(&rig->capture->records), records));
     kp_test_write("out.kprof", rig->capture->file);
     kp_bytes expected = kp_test_read(kp_test_corpus(kp_test_format("kdebug/%s.folded", name)));
-    cr_assert_str_eq(folded(), (const char *)expected.data);
+    cr_assert_str_eq(folded(""), (const char *)expected.data);
     kp_rig_destroy(rig);
 }
 
