@@ -1,5 +1,10 @@
 #include "src/darwin/narrator.h"
 
+#include "base/units.h"
+
+// dyld logs a program's images soon after its exec, unless a sandbox stops it.
+#define DYLD_PATIENCE_NS (50 * KP_MILLISECOND)
+
 enum { DYLD_CPU_X86_64 = 0x01000007 }; // mach/machine.h
 
 void kp_darwin_narrator_init(kp_darwin_narrator *narrator, const kp_plan *plan,
@@ -124,7 +129,7 @@ static void describe_member(void *context, const kp_darwin_member *member) {
 
     // Most of a Mac's processes sleep through any one recording, and their images are many.
     if (narrator->plan->target.kind == KP_TARGET_EVERYTHING)
-        kp_map_insert(&narrator->unmapped, (uint32_t)process->pid);
+        kp_map_insert(&narrator->unmapped, (uint32_t)process->pid)->number = 0;
     else
         kp_darwin_images_send_process(&narrator->images, process->pid, true, state->time_ns,
                                       narrator->sink);
@@ -200,7 +205,8 @@ static void follow_exec(batch *kept, const kp_kdebug_record *record) {
                            ns_of(narrator, record->time)};
     if (exec.pid == KP_PID_UNKNOWN)
         return;
-    kp_map_remove(&narrator->unmapped, (uint32_t)exec.pid);
+    kp_map_insert(&narrator->unmapped, (uint32_t)exec.pid)->number =
+        exec.time_ns + DYLD_PATIENCE_NS;
     if ((narrator->plan->arguments || has_rosetta(narrator)) && !inspect_exec(kept, exec))
         kp_vector_push(&narrator->execs, exec);
 }
@@ -211,6 +217,9 @@ static void follow_image(batch *kept, const kp_kdebug_record *record,
     int32_t pid = kp_darwin_sifter_pid(&narrator->sifter, record->tid);
     if (pid == KP_PID_UNKNOWN)
         return;
+    const kp_map_value *due = kp_map_find(&narrator->unmapped, (uint32_t)pid);
+    if (due && due->number)
+        kp_map_remove(&narrator->unmapped, (uint32_t)pid);
     kp_darwin_region region;
     kp_event event;
     if (has_rosetta(narrator) && image->cpu_type == DYLD_CPU_X86_64 && image->inode) {
@@ -227,7 +236,8 @@ static void follow_image(batch *kept, const kp_kdebug_record *record,
 static void map_if_first(batch *kept, const kp_kdebug_record *record) {
     kp_darwin_narrator *narrator = kept->narrator;
     int32_t pid = kp_darwin_sifter_pid(&narrator->sifter, record->tid);
-    if (!kp_map_find(&narrator->unmapped, (uint32_t)pid) ||
+    const kp_map_value *due = kp_map_find(&narrator->unmapped, (uint32_t)pid);
+    if (!due || due->number > ns_of(narrator, record->time) ||
         !is_still_there(narrator, pid, record->tid))
         return;
     kp_map_remove(&narrator->unmapped, (uint32_t)pid);

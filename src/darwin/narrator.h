@@ -18,7 +18,9 @@ typedef struct {
     kp_darwin_sifter sifter;
     kp_darwin_images images;
     kp_kdebug_joiner joiner;
-    kp_map unmapped; // The pids whose images will be sent when they first run.
+    // By pid: when to look for its images, at the next record of its own. 0 is at once; a later
+    // time follows an exec, and is called off if dyld speaks first.
+    kp_map unmapped;
     KP_VECTOR(kp_darwin_exec) execs;
     bool has_warned_of_rosetta;
 } kp_darwin_narrator;

@@ -63,6 +63,27 @@ Test(darwin_images, sizes_and_uuids_come_from_the_files_that_are_mapped) {
     kp_rig_destroy(rig);
 }
 
+static int hide_dyld(void *context, int *name, unsigned count, void *old, size_t *old_size,
+                     void *replacement, size_t size) {
+    enum { TYPEFILTER_SIZE = 8192, DYLD_IMAGES = 0x1f05 };
+    if (old && *old_size == TYPEFILTER_SIZE)
+        ((uint8_t *)old)[DYLD_IMAGES / 8] = 0;
+    return kp_rig_plain_calls().sysctl(context, name, count, old, old_size, replacement, size);
+}
+
+Test(darwin_images, a_program_whose_dyld_is_silent_is_mapped_from_its_regions) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    kp_darwin_calls calls = *kp_xnu_calls(rig->xnu, KP_XNU_RECORDER_PID);
+    calls.sysctl = hide_dyld;
+    rig->platform.calls = &calls;
+    int pid = kp_rig_launch(rig, PROGRAM("app", {RUN(100, 1)}));
+    kp_rig_record(rig, 200);
+    const kp_event *map = kp_rig_find(rig, KP_EVENT_MAP, pid, "/model/app");
+    cr_assert(map && map->map.start == APP_BASE);
+    cr_assert_geq(map->time_ns, kp_rig_fact(rig, KP_FACT_START_NS) + MS(50));
+    kp_rig_destroy(rig);
+}
+
 Test(darwin_images, only_the_expected_regular_file_is_read) {
     const char *path = build("app", KP_ARCH_ARM64), *pipe = kp_test_path("pipe");
     struct stat file, fifo;

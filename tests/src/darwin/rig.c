@@ -46,6 +46,14 @@ kp_platform kp_rig_other_tool(kp_rig *rig, int pid) {
     return kp_darwin_platform(kp_xnu_calls(rig->xnu, pid));
 }
 
+kp_darwin_calls kp_rig_plain_calls(void) {
+    kp_xnu *xnu = kp_xnu_create(NULL);
+    kp_darwin_calls calls = *kp_xnu_calls(xnu, KP_XNU_RECORDER_PID);
+    kp_xnu_destroy(xnu);
+    calls.context = NULL;
+    return calls;
+}
+
 kp_event_choice kp_rig_event(const char *label) {
     kp_event_choice choice = {.user = !kp_ends_with(label, ":k"),
                               .kernel = !kp_ends_with(label, ":u")};

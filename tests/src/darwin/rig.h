@@ -40,6 +40,9 @@ int kp_rig_attach(kp_rig *rig, const kp_xnu_program *program);
 // A root process that only makes calls.
 kp_platform kp_rig_other_tool(kp_rig *rig, int pid);
 
+// The model's own functions, for a replacement in a table to pass its call on to.
+kp_darwin_calls kp_rig_plain_calls(void);
+
 // As typed: "cycles", "branches:u".
 kp_event_choice kp_rig_event(const char *label);
 

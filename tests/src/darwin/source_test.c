@@ -73,10 +73,7 @@ static int swap_timer_action(void *context, const char *name, void *old, size_t 
         swapped[1] = ((const uint64_t *)replacement)[0];
         replacement = swapped;
     }
-    kp_xnu *plain = kp_xnu_create(NULL);
-    kp_darwin_calls calls = *kp_xnu_calls(plain, KP_XNU_RECORDER_PID);
-    kp_xnu_destroy(plain);
-    return calls.sysctlbyname(context, name, old, old_size, replacement, size);
+    return kp_rig_plain_calls().sysctlbyname(context, name, old, old_size, replacement, size);
 }
 
 Test(darwin_source, swapping_the_arguments_of_the_timer_action_is_caught) {
