@@ -32,8 +32,8 @@ uint32_t kp_darwin_counters_index(const kp_darwin_counters *counters, size_t num
 bool kp_darwin_counters_read(const kp_darwin_counters *counters,
                              uint64_t reading[KP_KPC_MAX_COUNTERS], kp_error *error);
 
-// A kp_darwin_undo for counters at any stage.
-void kp_darwin_counters_undo(void *counters);
+// A kp_darwin_undo whose context is the counters, at any stage.
+void kp_darwin_counters_undo(void *context);
 // A kp_darwin_undo for what a dead process left. Counters that a live one holds are left alone.
-void kp_darwin_counters_undo_abandoned(void *counters);
+void kp_darwin_counters_undo_abandoned(void *context);
 void kp_darwin_counters_deinit(kp_darwin_counters *counters);

@@ -19,7 +19,7 @@ typedef struct {
 } kp_darwin_images;
 
 void kp_darwin_images_deinit(kp_darwin_images *images);
-// The kernel, its extensions and the shared cache.
+// The kernel, its extensions and the shared cache. It comes before the rest.
 void kp_darwin_images_send_system(kp_darwin_images *images, kp_sink *sink);
 // Without is_thorough, the machine is paused to look for a shared cache at another address only
 // for the kinds of program that are known to get one.

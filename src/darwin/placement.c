@@ -9,7 +9,7 @@ typedef struct {
     const kp_darwin_event *wanted;
     size_t fixed_count;
     uint32_t goal; // A bit for each event to place.
-    uint8_t order[KP_DARWIN_MAX_PLACED];
+    unsigned order[KP_DARWIN_MAX_PLACED];
     kp_map dead_ends;
     kp_darwin_placement *placement;
     kp_error *error;
@@ -74,7 +74,7 @@ static uint64_t state_key(const search *state, uint32_t placed, size_t length) {
 static verdict extend(search *state, uint32_t placed, size_t length) {
     if (placed == state->goal)
         return FITS;
-    for (uint8_t next = 0; next < KP_DARWIN_MAX_PLACED; next++) {
+    for (unsigned next = 0; next < KP_DARWIN_MAX_PLACED; next++) {
         uint32_t bit = UINT32_C(1) << next;
         if (!(state->goal & ~placed & bit))
             continue;

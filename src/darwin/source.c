@@ -191,10 +191,8 @@ static bool start(kp_source *source, kp_sink *sink, kp_error *error) {
     if (!program(self, error) || !kp_darwin_trace_enable(trace, error) || !arm(self, error))
         return false;
     send_facts(self, sink);
-    if (!kp_darwin_narrator_scan(&self->narrator, KP_SCAN_AT_START, trace->enabled_at, error))
-        return false;
     kp_darwin_images_send_system(&self->narrator.images, sink);
-    return true;
+    return kp_darwin_narrator_scan(&self->narrator, KP_SCAN_AT_START, trace->enabled_at, error);
 }
 
 static void take_records(void *context, kp_kdebug_record *records, size_t count) {

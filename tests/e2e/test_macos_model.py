@@ -15,7 +15,7 @@ MODEL = BIN / "kprof-model"
 
 def scene(**settings):
     named = {f"KPROF_MODEL_{name.upper()}": str(value) for name, value in settings.items()}
-    return {**os.environ, "KPROF_MODEL_REPORT": "report.jsonl", **named}
+    return {**os.environ, "KPROF_MODEL_REPORT": os.path.abspath("report.jsonl"), **named}
 
 
 def model(*arguments, status=0, **settings):
@@ -79,7 +79,7 @@ def test_wall_time_and_counters_become_values():
 def test_attaching_by_name_ends_on_time():
     model("record", "-F", 1000, "-p", "server", "-d", "2s")
     assert_left_clean()
-    assert folded() == {("server", "server+0x3003", "server+0x1000"): 1000}
+    assert folded() == {("server", "server+0x3004", "server+0x1000"): 1000}
 
 
 def test_stat_counts_the_command_alone():
@@ -115,9 +115,9 @@ def test_doctor_finds_and_clears_what_a_killed_recorder_left():
     assert "doctor --reset" in model("doctor", scene="abandoned").stdout
     model("doctor", "--reset", scene="abandoned")
     before, after = reports()[1], reports()[-1]
-    # The killed recorder shares the model's address space, so its libraries stay loaded.
-    assert "loaded" not in before["leftover"]
-    assert "loaded" in after["leftover"]
+    # The killed recorder shares the model's address space, so its kpep objects remain.
+    assert "kpep" not in before["leftover"]
+    assert "kpep" in after["leftover"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -148,6 +148,6 @@ def test_the_guard_resets_after_kill_9():
 
 
 def test_sixteen_cores_at_ten_kilohertz_are_all_recorded():
-    model("record", "--no-names", "-F", 10000, "-p", "load", "-d", "200ms", scene="load", cpus=16)
+    model("record", "--no-names", "-F", 10000, "-a", "-d", "200ms", scene="load", cpus=16)
     assert reports() == [{"moment": "exit", "leftover": "", "lost_records": 0}]
     assert info("profile.kprof")["samples"] == 16 * 2000

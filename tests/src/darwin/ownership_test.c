@@ -65,8 +65,8 @@ Test(darwin_ownership, a_reset_clears_all_that_a_killed_recorder_left) {
     kp_assert_ok(rig->platform.reset(&rig->platform, &error));
     const char *calls = calls_since(rig, before);
     cr_assert_lt(strstr(calls, "kperf.reset"), strstr(calls, "kpc.counting"));
-    // The killed tool's libraries are all that is left, as it shares this address space.
-    kp_assert_contains(kp_xnu_leftover(rig->xnu), "loaded");
+    // The killed tool's objects are all that is left, as it shares this address space.
+    kp_assert_contains(kp_xnu_leftover(rig->xnu), "a kpep database");
     destroy_other_tool(tool);
     kp_rig_destroy(rig);
 }

@@ -51,7 +51,7 @@ Test(darwin_sifter, two_hundred_short_lived_children_are_attributed_and_named) {
         for (int child = pid + 1; child <= pid + 200; child++) {
             cr_assert_eq(kp_rig_sum(rig, "samples", child, PC(2)), 5);
             cr_assert_eq(kp_rig_find(rig, KP_EVENT_FORK, child, NULL)->fork.parent_pid, pid);
-            cr_assert(kp_rig_find(rig, KP_EVENT_EXEC, child, "cc"));
+            cr_assert(kp_rig_find(rig, KP_EVENT_PROCESS_NAME, child, "cc"));
             cr_assert(kp_rig_find(rig, KP_EVENT_MAP, child, "/model/cc"));
         }
         kp_rig_destroy(rig);

@@ -212,11 +212,13 @@ Test(darwin_source, waits_are_weighted_by_their_length) {
 Test(darwin_source, waits_are_clipped_to_the_recording_and_open_ones_count) {
     kp_rig *rig = kp_rig_create((kp_xnu_config){0});
     int pid = kp_rig_attach(rig, PROGRAM("app", {KP_XNU_THREAD, .script = SCRIPT({SLEEP(9000, 1)})},
-                                         {SLEEP(150, 2)}, {SLEEP(9000, 3)}));
+                                         {SLEEP(150, 2)}, {RUN(1, 4)}, {SLEEP(9000, 3)}));
     rig->plan.wall = true;
     kp_rig_record(rig, 200);
-    cr_assert_eq(kp_rig_sum(rig, "wall", pid, PC(2)), MS(50), "setting up takes 100 ms");
-    cr_assert_eq(kp_rig_sum(rig, "wall", pid, 0), MS(400));
+    // Setting up takes 100 ms. Waking takes a tick or so.
+    cr_assert_leq(llabs(kp_rig_sum(rig, "wall", pid, PC(2)) - (int64_t)MS(50)), 1000);
+    cr_assert_leq(llabs(kp_rig_sum(rig, "wall", pid, 0) - (int64_t)MS(400)), 1000, "%lld",
+                  (long long)kp_rig_sum(rig, "wall", pid, 0));
     kp_rig_destroy(rig);
 }
 

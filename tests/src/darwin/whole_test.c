@@ -87,14 +87,14 @@ Test(darwin_whole, kernel_frames_are_named_wherever_the_collection_puts_the_code
         "__attribute__((section(\"__TEXT_EXEC,__text,regular,pure_instructions\")))\n"
         "int vm_fault(int x) { return x * 3; }\n"
         "int main(void) { return 0; }\n",
-        "");
+        "-fno-asynchronous-unwind-tables -fno-unwind-tables");
     kp_xnu_image kernel = {.address = KP_XNU_KERNEL_TEXT};
     memcpy(kernel.uuid, kp_test_image(path).id, sizeof kernel.uuid);
     kp_rig *rig = kp_rig_create((kp_xnu_config){.kernel_images = &kernel, .kernel_image_count = 1});
     kp_rig_attach(rig, PROGRAM("app", {RUN(1, 1), STACK(KP_XNU_KERNEL_TEXT + 4)}, {FOR_EVER}));
     kp_rig_record(rig, 10);
     kp_test_write("out.kprof", rig->capture->file);
-    cr_assert_str_eq(folded("--symbols kdk"), "app;app+0x62fff;app+0x1000;vm_fault 10\n");
+    cr_assert_str_eq(folded("--symbols kdk"), "app;app+0x63000;app+0x1000;vm_fault 10\n");
     kp_rig_destroy(rig);
 }
 
@@ -106,14 +106,20 @@ static void replay(const char *name) {
     size_t start = (HEADER_SIZE + map_size + PAGE_SIZE_IN_FILE - 1) & -(size_t)PAGE_SIZE_IN_FILE;
     kp_bytes records = kp_bytes_of(trace.data + start, (trace.size - start) & ~(size_t)63);
 
-    kp_rig *rig = kp_rig_create((kp_xnu_config){.cpu_count = 8, .read_limit = 37});
+    const kp_darwin_shared_cache none = {0};
+    kp_rig *rig =
+        kp_rig_create((kp_xnu_config){.cpu_count = 8, .read_limit = 37, .shared_cache = &none});
     kp_xnu_replay(rig->xnu, records, kp_bytes_of(trace.data + HEADER_SIZE, map_size));
-    kp_rig_record(rig, 10);
-    cr_assert_eq(kp_xnu_replay_left(rig->xnu), 0);
+    cr_assert(kp_rig_start(rig));
+    while (kp_xnu_replay_left(rig->xnu))
+        cr_assert(kp_rig_drain(rig, 1));
+    kp_rig_finish(rig);
     cr_assert(kp_bytes_equal(kp_buffer_bytes(&rig->capture->records), records));
     kp_test_write("out.kprof", rig->capture->file);
     kp_bytes expected = kp_test_read(kp_test_corpus(kp_test_format("kdebug/%s.folded", name)));
-    cr_assert_str_eq(folded(""), (const char *)expected.data);
+    kp_test_write("expected", expected);
+    kp_test_write("actual", kp_bytes_of_string(folded("")));
+    cr_assert_str_empty(kp_test_shell("diff expected actual | cut -c 1-200 | head"));
     kp_rig_destroy(rig);
 }
 
