@@ -62,6 +62,21 @@ static int print_command_help(const kp_command *command, const kp_option_group *
     return print(&text, log);
 }
 
+static int run_with_afterword(const kp_command *command, kp_invocation *invocation) {
+    kp_log *log = invocation->log;
+    char *text = NULL;
+    size_t size = 0;
+    kp_log afterword = {.stream = open_memstream(&text, &size), .verbose = log->verbose};
+    log->afterword = afterword.stream ? &afterword : NULL;
+    int status = command->run(invocation);
+    kp_status_clear(log);
+    log->afterword = NULL;
+    if (afterword.stream && fclose(afterword.stream) == 0 && status != KP_EXIT_FAILED)
+        fwrite(text, 1, size, log->stream);
+    free(text);
+    return status;
+}
+
 static int parse_and_run(const kp_command *command, char **words, kp_invocation *invocation) {
     kp_option_group *groups = kp_command_groups(command);
     invocation->settings = kp_alloc(1, command->settings_size + sizeof(common_settings));
@@ -75,9 +90,8 @@ static int parse_and_run(const kp_command *command, char **words, kp_invocation 
         status = print_command_help(command, groups, invocation->log);
     } else {
         invocation->log->verbose = common->verbose;
-        status = command->run(invocation);
+        status = run_with_afterword(command, invocation);
     }
-    kp_status_clear(invocation->log);
     kp_options_deinit(groups, invocation->settings, &invocation->arguments);
     free(invocation->settings);
     free(groups);

@@ -15,6 +15,10 @@ void kp_log_init(kp_log *log, FILE *stream) {
     };
 }
 
+kp_log *kp_afterword(kp_log *log) {
+    return log && log->afterword ? log->afterword : log;
+}
+
 bool kp_is_interactive(int descriptor) {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     return isatty(descriptor) && !(no_colour && *no_colour) &&

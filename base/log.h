@@ -7,15 +7,18 @@
 #include <stdint.h>
 #include <stdio.h>
 
-typedef struct {
+typedef struct kp_log {
     FILE *stream;
     bool verbose;
     bool interactive; // A terminal, and NO_COLOR is not set: a status line may be drawn.
     bool status_shown;
     uint64_t next_progress_ns;
+    struct kp_log *afterword; // Or NULL.
 } kp_log;
 
 void kp_log_init(kp_log *log, FILE *stream);
+// The log for remarks on a result: they follow it, and are dropped if the command fails.
+kp_log *kp_afterword(kp_log *log);
 // True when colour and redrawing are welcome on this descriptor.
 bool kp_is_interactive(int descriptor);
 // The terminal's width, else $COLUMNS, else 0.

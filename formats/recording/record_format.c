@@ -1,16 +1,12 @@
 #include "formats/recording/record_format.h"
 
 #include "formats/hwpmc/format.h"
-#if __has_include("formats/kdebug/format.h")
 #include "formats/kdebug/format.h"
-#endif
 #include "formats/perf/format.h"
 
 const kp_record_format *kp_record_format_find(const char *name) {
     static const kp_record_format *const formats[] = {
-#if __has_include("formats/kdebug/format.h")
         &kp_kdebug_format,
-#endif
         &kp_perf_format,
         &kp_hwpmc_format,
         NULL,

@@ -13,12 +13,8 @@ typedef struct {
 
 static const kp_importer *find_importer(const kp_input *input, kp_error *error) {
     static const kp_importer *const importers[] = {
-#if __has_include("src/import/kdebug_import.c")
         &kp_kdebug_importer,
-#endif
-#if __has_include("src/import/perf_import.c")
         &kp_perf_importer,
-#endif
         &kp_hwpmc_importer,
         NULL,
     };

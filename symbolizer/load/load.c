@@ -23,6 +23,7 @@ static void lay_out_timeline(kp_loader *loader, kp_operand *operands, size_t cou
         profile->duration_ns += span->to_ns > span->from_ns ? span->to_ns - span->from_ns : 0;
         all_have_times &= operands[i].kind != KP_OPERAND_PROFILE;
     }
+    loader->has_many_clocks = count > 1 || operands[0].kind == KP_OPERAND_STORE;
     if (operands[0].has_date)
         profile->start_unix_ns = operands[0].span.from_ns;
     if (loader->request->slices && all_have_times)
@@ -95,7 +96,7 @@ static void report(kp_loader *loader, const char *name) {
         else if (!kp_profile_row_count(loader->profile) && kp_filter_is_active(&loader->filter))
             kp_warn(loader->log, "no sample passes the filters");
     }
-    kp_coverage_report(&loader->coverage, loader->log);
+    kp_coverage_report(&loader->coverage, kp_afterword(loader->log));
 }
 
 static bool load_all(kp_loader *loader, kp_strings paths, kp_error *error) {

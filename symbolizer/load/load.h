@@ -13,7 +13,7 @@ kp_view kp_load_view(const kp_load_settings *settings, const kp_profile *profile
 // this moment.
 typedef struct {
     uint32_t context, stack, cpu;
-    uint64_t time_ns; // On its recording's clock.
+    uint64_t time_ns; // On its recording's clock, or Unix time when there are several.
     const int64_t *values;
 } kp_timed_sample;
 

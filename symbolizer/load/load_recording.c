@@ -133,7 +133,8 @@ static void take(void *context, const kp_numbered_sample *sample) {
     if (request->observer && request->observer->sample)
         request->observer->sample(request->context, &load->open, sample, values);
     if (request->watch) {
-        kp_timed_sample timed = {row.context, row.stack, sample->cpu, sample->time_ns, values};
+        kp_timed_sample timed = {row.context, row.stack, sample->cpu,
+                                 sample->time_ns + load->open.clock_shift_ns, values};
         loader->stop = !request->watch(request->context, loader->profile, &timed);
     }
 }
@@ -212,24 +213,15 @@ static bool account(job *load, const char *name, kp_error *error) {
            merge_values(load, name, error);
 }
 
-static uint64_t clock_shift(kp_loader *loader, const kp_recording *recording) {
-    uint64_t difference = kp_recording_origin(recording) - recording->start_ns;
-    if (!loader->recordings)
-        loader->first_unix_minus_clock_ns = difference;
-    return difference - loader->first_unix_minus_clock_ns;
-}
-
 bool kp_load_recording(kp_loader *loader, const kp_input *input, kp_reader *reader,
                        const kp_span *span, kp_error *error) {
     const kp_recording *recording = kp_reader_recording(reader);
     const kp_load_observer *observer = loader->request->observer;
     kp_resolver *resolver = create_resolver(loader, recording, input->name);
     kp_placer *placer = kp_placer_create(reader, resolver);
-    job load = {loader,
-                reader,
-                {recording, resolver, placer, clock_shift(loader, recording)},
-                span,
-                kp_recording_origin(recording)};
+    job load = {
+        loader, reader, {recording, resolver, placer}, span, kp_recording_origin(recording)};
+    load.open.clock_shift_ns = loader->has_many_clocks ? load.origin_ns - recording->start_ns : 0;
     load.open.from_ns = own_time(&load, span->from_ns);
     load.open.to_ns = own_time(&load, KP_MAX(span->from_ns, span->to_ns));
     if (observer && observer->begin)

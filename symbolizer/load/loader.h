@@ -22,8 +22,7 @@ typedef struct {
     kp_merging merging;
     kp_coverage coverage;
     uint64_t recordings, samples_seen, translated_samples;
-    uint64_t first_unix_minus_clock_ns; // Of the first recording.
-    bool stop;
+    bool has_many_clocks, stop;
 } kp_loader;
 
 // A recording's first moment as Unix time, or on its own clock if it has no date.

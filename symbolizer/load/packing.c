@@ -7,7 +7,8 @@ typedef struct {
     kp_packer *packer;
     const kp_profile *profile;
     uint64_t samples, start_ns, end_ns;
-    uint64_t unix_minus_clock_ns; // Of the first recording; 0 if it has no date.
+    uint64_t unix_minus_clock_ns;
+    bool is_dated;
     uint32_t recordings;
 
     // Of the recording being read. Its image n is image first_image + n of the packed file.
@@ -41,7 +42,7 @@ static void begin(void *context, const kp_open_recording *open) {
         return;
     kp_facts facts = {0};
     copy_facts(&facts, &recording->facts);
-    kp_facts_set_number(&facts, KP_FACT_START_NS, recording->start_ns);
+    kp_facts_set_number(&facts, KP_FACT_START_NS, recording->start_ns + open->clock_shift_ns);
     pack->packer = kp_packer_create(&pack->chunks, &facts);
     kp_facts_deinit(&facts);
 }
@@ -100,15 +101,15 @@ static void end(void *context, const kp_open_recording *open) {
     pack->start_ns = pack->recordings == 1 ? start_ns : KP_MIN(pack->start_ns, start_ns);
     pack->end_ns = KP_MAX(pack->end_ns, open->to_ns + open->clock_shift_ns);
     uint64_t unix_ns = kp_facts_number(&open->recording->facts, KP_FACT_START_UNIX_NS, 0);
-    if (pack->recordings == 1 && unix_ns)
-        pack->unix_minus_clock_ns = unix_ns - open->recording->start_ns;
+    pack->is_dated = unix_ns && (pack->is_dated || pack->recordings == 1);
+    pack->unix_minus_clock_ns = unix_ns - open->recording->start_ns - open->clock_shift_ns;
 }
 
 static void finish(job *pack) {
     kp_facts facts = {0};
     kp_facts_set_number(&facts, KP_FACT_START_NS, pack->start_ns);
     kp_facts_set_number(&facts, KP_FACT_END_NS, pack->end_ns);
-    if (pack->unix_minus_clock_ns)
+    if (pack->is_dated)
         kp_facts_set_number(&facts, KP_FACT_START_UNIX_NS,
                             pack->start_ns + pack->unix_minus_clock_ns);
     kp_facts_set_number(&facts, KP_FACT_COVERED_NS, pack->profile->covered_ns);

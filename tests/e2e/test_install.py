@@ -1,0 +1,68 @@
+"""What `cmake --install` gives, away from the build tree."""
+
+import re
+
+import pytest
+import traces
+from harness import BIN, kprof, run, tool
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    run(tool("cmake"), "--install", BIN.parent, "--prefix", folder)
+    return folder
+
+
+def test_kprof_finds_its_symbolizer_even_through_a_link(prefix, tmp_path):
+    (tmp_path / "link").symlink_to(prefix / "bin/kprof")
+    assert "c++;0x3000;0x4000 4" in run("./link", "symbolize", traces.two_processes()).stdout
+
+
+def test_each_manual_page_is_sound_and_has_every_option(prefix):
+    pages = list((prefix / "share/man/man1").glob("kprof-*.1"))
+    assert len(pages) > 10
+    for page in pages:
+        complaints = run(tool("mandoc"), "-Tlint", "-Wwarning", page, status=None).stdout
+        assert [line for line in complaints.splitlines() if "missing date" not in line] == []
+        if page.stem != "kprof-symbolizer":
+            text = page.read_text().replace("\\-", "-")
+            usage = kprof(*page.stem.split("-")[1:], "--help").stdout
+            assert all(option in text for option in re.findall(r"--[a-z-]+", usage))
+
+
+def complete_in_bash(prefix, line):
+    script = (
+        'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _kprof; echo "${COMPREPLY[@]}"'
+    )
+    file = prefix / "share/bash-completion/completions/kprof"
+    return run(tool("bash"), "-c", script, file, *line.split(" ")).stdout.split()
+
+
+def complete_in_fish(prefix, line):
+    script = "source $argv[1]; complete -C $argv[2]"
+    file = prefix / "share/fish/vendor_completions.d/kprof.fish"
+    output = run(tool("fish"), "--no-config", "-c", script, file, line).stdout
+    return [row.split("\t")[0] for row in output.splitlines()]
+
+
+ZSH_SESSION = r"""
+zmodload zsh/zpty
+zpty shell zsh -f -i
+zpty -w shell "fpath=(${(q)1} \$fpath); autoload -U compinit; compinit -D -u; bindkey -e"
+zpty -w shell "$2"$'\t\C-a'"print -r -- RE''SULT "
+zpty -r shell output '*RESULT*kprof*'$'\n'
+print -r -- ${output##*RESULT}
+"""
+
+
+def complete_in_zsh(prefix, line):
+    folder = prefix / "share/zsh/site-functions"
+    return run(tool("zsh"), "-f", "-c", ZSH_SESSION, "zsh", folder, line).stdout.split()[-1:]
+
+
+@pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
+def test_shells_complete_commands_options_and_choices(prefix, complete):
+    assert complete(prefix, "kprof symb") == ["symbolize"]
+    assert complete(prefix, "kprof report --no-i") == ["--no-inline"]
+    assert complete(prefix, "kprof symbolize x --format fo") == ["folded"]
