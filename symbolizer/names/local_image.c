@@ -145,7 +145,8 @@ static kp_unwind_tables *tables_of(kp_local_image *local, kp_object *object) {
 }
 
 static bool is_start_routine(const kp_place *place) {
-    static const char *const names[] = {"main", "__libc_start_call_main", "start_thread"};
+    static const char *const names[] = {"main", "__libc_start_call_main", "start_thread",
+                                        "runtime.mstart", "runtime.mstart.abi0"};
     if (!place->frame_count)
         return false;
     const kp_source_frame *function = &place->frames[place->frame_count - 1];

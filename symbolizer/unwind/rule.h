@@ -30,7 +30,7 @@ enum {
     KP_RULE_SIGNAL = 1 << 3,     // The caller was interrupted, so its address is exact.
     KP_RULE_SIGNED = 1 << 4,     // The return address carries a pointer authentication code.
     KP_RULE_EXACT_ONLY = 1 << 5, // Holds for a PC; says nothing about a return address.
-    KP_RULE_START = 1 << 6,      // Only the C library's start-up code lies beyond this function.
+    KP_RULE_START = 1 << 6,      // Only a runtime's start-up code lies beyond this function.
     KP_RULE_BARE = 1 << 7,       // There is code here, but nothing describes its frames.
 };
 

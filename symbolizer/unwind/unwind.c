@@ -1,7 +1,7 @@
 // Three sources of callers, in order of trust: a rule applied to the stack copy; a frame record in
 // the copy; and the chain that the kernel walked, once the copy has run out. The last two hold only
 // if the frame pointer really is one, so where no rule says that it is, their answer must lie in
-// known code.
+// known code. Where the binary is gone nothing is known, and the kernel's word has to do.
 #include "symbolizer/unwind/unwind.h"
 
 enum { FRAME_RECORD_SIZE = 16, LOWEST_CODE_ADDRESS = 4096 };
@@ -24,6 +24,7 @@ typedef struct {
     uint64_t copy_start;
     registers now;              // Of the last frame.
     const kp_unwind_rule *rule; // Likewise; NULL if nothing describes it.
+    bool is_in_known_code;
     bool came_by_record;
     size_t start_count; // The count when the last start routine was added; 0 if none was.
 } walk;
@@ -78,6 +79,7 @@ static void add_frame(walk *state, uint64_t address, bool is_return) {
     state->frames[state->count++] =
         (kp_stack_frame){address, is_return && !(flags & KP_RULE_SIGNAL)};
     state->rule = flags & (KP_RULE_BARE | (is_return ? KP_RULE_EXACT_ONLY : 0)) ? NULL : rule;
+    state->is_in_known_code = rule != NULL;
     if (flags & KP_RULE_START)
         state->start_count = state->count;
 }
@@ -169,7 +171,6 @@ static size_t place_in_chain(const walk *state) {
     return 0;
 }
 
-// With the binary gone, nothing is known code, and the kernel's word for a caller has to do.
 static bool is_plausible(const walk *state, uint64_t address) {
     return address >= LOWEST_CODE_ADDRESS && address - state->copy_start >= state->copy.size &&
            !(address >> 56);
@@ -189,8 +190,8 @@ static outcome step_by_record(walk *state) {
     address = strip_signature(state, address, state->rule && state->rule->flags & KP_RULE_SIGNED);
     if (!address && (is_framed(state) || state->came_by_record))
         return AT_ROOT;
-    if (!is_plausible(state, address) ||
-        !(is_framed(state) || is_known_code(state, address) || place_in_chain(state)))
+    if (!is_plausible(state, address) || !(is_framed(state) || is_known_code(state, address) ||
+                                           (!state->is_in_known_code && place_in_chain(state))))
         return STUCK;
     state->now.present = 0;
     if (!next || next > record || next < state->copy_start)
@@ -217,8 +218,10 @@ static outcome step(walk *state) {
 static bool chain_leads_to(const walk *state, uint64_t address) {
     if (!is_plausible(state, address))
         return false;
-    if (!state->rule || is_framed(state))
+    if (!state->is_in_known_code || is_framed(state))
         return true;
+    if (!state->rule)
+        return is_known_code(state, address);
     // A function that saves the frame pointer without making a frame uses it for something else.
     bool keeps_pointer =
         !kp_rule_saved(state->rule, state->fp) || (state->rule->flags & KP_RULE_SIGNAL);

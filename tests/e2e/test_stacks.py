@@ -3,18 +3,24 @@
 from pathlib import Path
 
 import pytest
-from harness import compile_c, folded, info, kprof, run, tool, weight
+from harness import compile_c, folded, info, kprof, run, tool
 
 pytestmark = pytest.mark.usefixtures("live")
 
+# The kernel copies no stack while its top page is being faulted in.
+NEARLY_ALL = 0.95
 
-def spinning_stacks(shape, *flags):
-    """From the outermost frame to `spin`, for every sample taken in it."""
+
+def spinning_share(shape, is_right, *flags):
+    """Of the samples in `spin`, the share whose stack, from its outermost frame, is right."""
     compile_c("stack_shapes.c", "app", *flags)
     kprof("record", "--", "./app", shape)
-    stacks = [s[1 : s.index("spin") + 1] for s in folded("profile.kprof") if "spin" in s]
-    assert stacks
-    return stacks
+    counts = [
+        (is_right(stack[1 : stack.index("spin") + 1]), count)
+        for stack, count in folded("profile.kprof").items()
+        if "spin" in stack
+    ]
+    return sum(count for right, count in counts if right) / sum(count for _, count in counts)
 
 
 def own_frames(stack):
@@ -32,23 +38,22 @@ def own_frames(stack):
     ],
 )
 def test_whole_stacks_without_frame_pointers(shape, expected):
-    for stack in spinning_stacks(shape, "-fomit-frame-pointer"):
-        assert own_frames(stack) == expected
-        assert shape == "thread" or stack[0] == "_start"
+    def is_whole(stack):
+        return own_frames(stack) == expected and (shape == "thread" or stack[0] == "_start")
+
+    assert spinning_share(shape, is_whole, "-fomit-frame-pointer") > NEARLY_ALL
 
 
 def test_frame_pointers_go_on_beyond_the_copy():
-    stacks = [own_frames(stack) for stack in spinning_stacks("deep")]
     whole = ["main", *["descend"] * 60, "spin"]
-    assert whole in stacks
-    # A sample inside the C library may find the frame pointer in other use.
-    assert all(stack == whole or stack[0] == "[truncated]" for stack in stacks)
+    assert spinning_share("deep", lambda stack: own_frames(stack) == whole) > NEARLY_ALL
 
 
 def test_a_stack_deeper_than_the_copy_is_marked():
-    for stack in spinning_stacks("deep", "-fomit-frame-pointer"):
-        assert stack[0] == "[truncated]"
-        assert set(stack[1:]) == {"descend", "spin"}
+    def is_marked(stack):
+        return stack[0] == "[truncated]" and set(stack[1:]) == {"descend", "spin"}
+
+    assert spinning_share("deep", is_marked, "-fomit-frame-pointer") > NEARLY_ALL
 
 
 def python_command():
@@ -73,7 +78,7 @@ def cc1_command():
                 sum += p[i] > p[j] ? p[i] * j : sum / (j | 1);
         return sum;
     }"""
-    Path("source.c").write_text("".join(function % (i, i + 1) for i in range(200)))
+    Path("source.c").write_text("".join(function % (i, i + 1) for i in range(100)))
     cc1 = run(tool("gcc"), "-print-prog-name=cc1").stdout.strip()
     return [cc1, "-quiet", "-nostdinc", "-O2", "source.c"]
 
@@ -85,8 +90,9 @@ def test_the_systems_programs_reach_their_roots(command, share):
     kprof("record", "--", *command())
     assert info("profile.kprof")["loss_events"] == 0
     stacks = folded("profile.kprof")
-    # A sample as the process is set up or torn down has no user stack to speak of.
     total = sum(stacks.values())
     assert total > 100
-    assert weight(stacks, "[truncated]") <= total * (1 - share)
+    # Without its debug file, the C library has no name for a thread's first functions.
+    lost = sum(count for stack, count in stacks.items() if stack[1].startswith(("[", "0x")))
+    assert lost <= total * (1 - share)
     assert any(frame.startswith("__libc_start_main") for stack in stacks for frame in stack)

@@ -156,10 +156,11 @@ Test(unwind, no_frame_is_invented) {
     check(in("pushes"), WORD(900), STACK(0), "pushes [truncated]");
     check(in("pushes"), WORD(900), STACK(0, WORD(800), in("framed")), "pushes framed [truncated]");
     CHAIN(in("leaf"), 0x99999000);
+    check(in("undescribed"), WORD(0), STACK(0, 0x99999000), "undescribed [truncated]");
     check(in("leaf"), WORD(900), STACK(in("leaf")), "leaf leaf [truncated]");
+    check(in("undescribed"), WORD(900), STACK(0), "undescribed [truncated]");
     sample.user_count = 0;
     check(in("standstill"), 0, STACK(in("standstill")), "standstill standstill [truncated]");
-    check(in("undescribed"), WORD(0), STACK(0, 0x99999000), "undescribed [truncated]");
     check(in("framed"), WORD(0), STACK(WORD(0), in("framed")), "framed framed [truncated]");
     state.present &= ~(UINT64_C(1) << RBX);
     check(in("by_rbx"), 0, STACK(in("root")), "by_rbx [truncated]");
