@@ -14,7 +14,7 @@
 enum { PAGE_FAULT = 0x01300008 | KP_KDEBUG_START };
 
 #define TIMER_PERIOD_NS KP_MILLISECOND
-enum { RECORDS_PER_CPU = 20000, FAULT_RECORDS_PER_CPU = 300000 }; // In a second.
+enum { RECORDS_PER_CPU = 20000, FAULT_RECORDS_PER_CPU = 80000 }; // In a second.
 
 typedef struct {
     bool is_supported;

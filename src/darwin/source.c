@@ -13,8 +13,11 @@ enum {
     ARGUMENTS_TIMEOUT_MS = 2,
 };
 
+#define EVENTS_PER_SECOND UINT64_C(4000000000)
+#define RARE_EVENTS_PER_SECOND UINT64_C(50000000)
+
 // The kernel sets no floor, and an interrupt every few cycles would bring the machine to a halt.
-// These keep a CPU below about 50,000 samples a second.
+// These keep a CPU to some tens of thousands of samples a second.
 enum { LEAST_PERIOD = 100000, LEAST_RARE_PERIOD = 10000 };
 enum { DEFAULT_PERIOD = 3000017, DEFAULT_RARE_PERIOD = 20011 };
 // A counter has 47 bits on Apple silicon, but Intel's take only 31 when written.
@@ -31,8 +34,9 @@ typedef struct {
     kp_plan plan;
     kp_darwin_session session;
     kp_darwin_narrator narrator;
-    uint64_t period;   // Of the timer in nanoseconds, or of the trigger in events.
-    size_t read_count; // The first of the session's counters are read with each sample.
+    uint64_t period;        // Of the timer in nanoseconds, or of the trigger in events.
+    uint64_t expected_rate; // Samples a second on a busy CPU.
+    size_t read_count;      // The first of the session's counters are read with each sample.
 } darwin_source;
 
 static uint64_t choose_period(const kp_darwin_event *trigger, kp_log *log) {
@@ -71,6 +75,8 @@ static bool choose_counters(darwin_source *self, kp_error *error) {
                                       error))
             return false;
         self->period = choose_period(&event, session->log);
+        self->expected_rate =
+            (event.is_rare ? RARE_EVENTS_PER_SECOND : EVENTS_PER_SECOND) / self->period;
         kp_darwin_counters_add(&session->counters, &event, self->period);
     }
     return !session->counters.count ||
@@ -79,9 +85,7 @@ static bool choose_counters(darwin_source *self, kp_error *error) {
 
 static bool allocate(darwin_source *self, kp_error *error) {
     const kp_plan *plan = &self->plan;
-    uint64_t rate = plan->has_trigger ? UINT64_C(4000000000) / KP_MAX(self->period, LEAST_PERIOD)
-                                      : plan->frequency;
-    rate += plan->wall ? WAITS_PER_SECOND : 0;
+    uint64_t rate = self->expected_rate + (plan->wall ? WAITS_PER_SECOND : 0);
     kp_u32s subclasses = {0};
     kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_SAMPLE));
     kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_THREAD_INFO));
@@ -268,6 +272,7 @@ kp_source *kp_darwin_source_create(const kp_platform *platform, const kp_plan *p
     darwin_source *self = kp_new(darwin_source);
     self->source = (kp_source){start, drain, rescan, checkpoint, stop, destroy};
     self->plan = *plan;
+    self->expected_rate = plan->frequency;
     kp_darwin_narrator_init(&self->narrator, &self->plan, platform->calls, &self->session.machine,
                             log);
     if (!kp_darwin_session_init(&self->session, platform->calls, log, error) ||
