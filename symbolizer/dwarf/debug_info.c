@@ -82,6 +82,7 @@ void kp_dwarf_destroy(kp_dwarf *dwarf) {
     kp_map_deinit(&dwarf->units);
     kp_map_deinit(&dwarf->names);
     kp_vector_deinit(&dwarf->unit_offsets);
+    kp_vector_deinit(&dwarf->open_units);
     kp_vector_deinit(&dwarf->code);
     kp_vector_deinit(&dwarf->listed_ranges);
     kp_vector_deinit(&dwarf->other_ranges);
@@ -135,6 +136,7 @@ static void read_other_ranges(kp_dwarf *dwarf) {
         if (kp_map_find(&listed, unit->offset) || !kp_unit_read_root(unit))
             continue;
         kp_unit_add_ranges(unit, &unit->root, ~unit->offset, &dwarf->other_ranges);
+        kp_unit_close(unit);
         // Old compilers give a unit a start and no end.
         if (!unit->root.has_low || unit->root.has_high || unit->root.has_ranges ||
             !read_functions(unit))
@@ -227,9 +229,7 @@ void kp_dwarf_frames(kp_dwarf *dwarf, uint64_t address, kp_source_frames *frames
     span = kp_spans_find(&body->spans, address);
     for (uint32_t i = span ? (uint32_t)span->value : NO_CALL; i != NO_CALL;
          i = body->calls[i].caller) {
-        const kp_function_name *name = name_call(unit, &body->calls[i]);
-        if (*name->name || *name->linkage_name)
-            add_frame(unit, name, place, frames);
+        add_frame(unit, name_call(unit, &body->calls[i]), place, frames);
         place = (kp_line_row){.file = body->calls[i].file, .line = body->calls[i].line};
     }
     add_frame(unit, kp_unit_name(unit, function), place, frames);

@@ -17,8 +17,8 @@ void kp_dwarf_destroy(kp_dwarf *dwarf);
 
 // The piece of a function that holds address.
 bool kp_dwarf_function(kp_dwarf *dwarf, uint64_t address, uint64_t *start, uint64_t *end);
-// Appends frames, innermost first. The last has no name where DWARF has only a line, as for
-// assembly. Strings last as long as dwarf and its objects.
+// Appends frames, innermost first. A frame may lack both names, as where DWARF has only the lines
+// of assembly code. Strings last as long as dwarf and its objects.
 void kp_dwarf_frames(kp_dwarf *dwarf, uint64_t address, kp_source_frames *frames);
 // The first fault met so far, as a phrase; or NULL.
 const char *kp_dwarf_damage(const kp_dwarf *dwarf);

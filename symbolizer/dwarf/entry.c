@@ -54,7 +54,7 @@ static uint64_t read_address(entry_reader *reader) {
     return address;
 }
 
-static const char *read_string(entry_reader *reader) {
+static const char *find_string(entry_reader *reader) {
     if (reader->form == DW_FORM_GNU_strp_alt || reader->form == DW_FORM_strp_sup) {
         kp_cursor cursor = kp_cursor_over(reader->supplement_strings, "the supplement's strings");
         kp_cursor_seek(&cursor, read_offset(reader));
@@ -63,6 +63,12 @@ static const char *read_string(entry_reader *reader) {
     char *text = NULL;
     return succeeded(reader, dwarf_formstring(reader->attribute, &text, &reader->error)) ? text
                                                                                          : NULL;
+}
+
+static const char *read_string(entry_reader *reader, kp_entry *entry) {
+    const char *text = find_string(reader);
+    entry->text_size += kp_bytes_of_string(text).size;
+    return text;
 }
 
 static kp_reference read_reference(entry_reader *reader) {
@@ -78,11 +84,11 @@ static kp_reference read_reference(entry_reader *reader) {
 static void read_attribute(entry_reader *reader, Dwarf_Half name, kp_entry *entry) {
     switch (name) {
     case DW_AT_name:
-        entry->name = read_string(reader);
+        entry->name = read_string(reader, entry);
         break;
     case DW_AT_linkage_name:
     case DW_AT_MIPS_linkage_name:
-        entry->linkage_name = read_string(reader);
+        entry->linkage_name = read_string(reader, entry);
         break;
     case DW_AT_abstract_origin:
     case DW_AT_specification:
@@ -112,7 +118,7 @@ static void read_attribute(entry_reader *reader, Dwarf_Half name, kp_entry *entr
         entry->ranges = read_number(reader);
         break;
     case DW_AT_comp_dir:
-        entry->folder = read_string(reader);
+        entry->folder = read_string(reader, entry);
         break;
     case DW_AT_stmt_list:
         entry->has_lines = true;

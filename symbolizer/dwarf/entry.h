@@ -18,6 +18,7 @@ typedef struct {
 // Absent strings are NULL, and absent numbers 0.
 typedef struct {
     const char *name, *linkage_name;
+    size_t text_size;    // Of all strings that were read.
     kp_reference origin; // Its abstract instance or its declaration.
     uint64_t declared_line, call_file, call_line;
 

@@ -4,7 +4,7 @@
 
 #include <dwarf.h>
 
-enum { MAX_ATTRIBUTES = 128, MAX_DEPTH = 1024, NOT_A_NODE = UINT8_MAX };
+enum { MAX_CODE = 1 << 20, MAX_ATTRIBUTES = 128, MAX_DEPTH = 1024, NOT_A_NODE = UINT8_MAX };
 
 // A stretch of an entry: some bytes of known size, then one value of a form whose size varies.
 typedef struct {
@@ -46,10 +46,18 @@ static uint8_t kind_of(uint64_t tag, bool has_children) {
     }
 }
 
+static const abbreviation *known_abbreviation(const abbreviation_table *table, uint64_t code) {
+    if (code <= table->list.count && table->list.items[code - 1].code == code)
+        return &table->list.items[code - 1];
+    const kp_map_value *index = kp_map_find(&table->by_code, code);
+    return index ? &table->list.items[index->number] : NULL;
+}
+
 static bool read_abbreviation(abbreviation_table *table) {
     kp_cursor *cursor = table->cursor;
     abbreviation entry = {.code = kp_cursor_uleb(cursor), .first_step = table->steps.count};
-    if (!entry.code)
+    // Of two with one code, libdwarf might take the one that this walk did not check against.
+    if (!entry.code || entry.code > MAX_CODE || known_abbreviation(table, entry.code))
         return false;
     uint64_t tag = kp_cursor_uleb(cursor);
     entry.has_children = kp_cursor_u8(cursor);
@@ -78,14 +86,10 @@ static bool read_abbreviation(abbreviation_table *table) {
 
 // Reads on only as far as the code: a dSYM's units all share one long table.
 static const abbreviation *find_abbreviation(abbreviation_table *table, uint64_t code) {
-    do {
-        if (code <= table->list.count && table->list.items[code - 1].code == code)
-            return &table->list.items[code - 1];
-        const kp_map_value *index = kp_map_find(&table->by_code, code);
-        if (index)
-            return &table->list.items[index->number];
-    } while (read_abbreviation(table));
-    return NULL;
+    const abbreviation *found = known_abbreviation(table, code);
+    while (!found && read_abbreviation(table))
+        found = known_abbreviation(table, code);
+    return found;
 }
 
 static void skip_values(kp_cursor *unit, const abbreviation_table *table, const skip_step *step) {

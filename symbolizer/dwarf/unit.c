@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { MAX_UNITS = 1 << 20, MAX_LENGTH_SIZE = 12 };
+enum { MAX_UNITS = 1 << 20, MAX_OPEN_UNITS = 4096, MAX_LENGTH_SIZE = 12 };
 
 bool kp_dwarf_fault(kp_dwarf *dwarf, const char *phrase) {
     if (!dwarf->damage)
@@ -101,16 +101,22 @@ static kp_unit *unit_around(kp_dwarf *dwarf, uint64_t offset) {
     return kp_unit_at(dwarf, offsets->items[count - 1]);
 }
 
+void kp_unit_close(kp_unit *unit) {
+    kp_libdwarf_destroy(unit->library);
+    unit->library = NULL;
+}
+
 // libdwarf keeps a copy of the abbreviations for each unit, so only so many stay open.
 static bool open_library(kp_unit *unit) {
     if (unit->library)
         return true;
     kp_dwarf *dwarf = unit->dwarf;
-    kp_unit **place = &dwarf->open_units[dwarf->open_count++ % KP_MAX_OPEN_UNITS];
-    if (*place) {
-        kp_libdwarf_destroy((*place)->library);
-        (*place)->library = NULL;
-    }
+    if (dwarf->open_units.count < MAX_OPEN_UNITS)
+        kp_vector_push(&dwarf->open_units, unit);
+    kp_unit **place = &dwarf->open_units.items[dwarf->open_count++ % MAX_OPEN_UNITS];
+    kp_unit_close(*place);
+    *place = unit;
+    kp_dwarf_spend(dwarf, unit->abbreviations_size);
     const kp_named_bytes sections[] = {
         {".debug_info", unit->bytes},
         {".debug_abbrev", dwarf->abbreviations},
@@ -122,15 +128,17 @@ static bool open_library(kp_unit *unit) {
     };
     unit->library = kp_libdwarf_create(sections, KP_COUNT(sections), unit->encoding.offset_size,
                                        unit->encoding.address_size);
-    *place = unit->library ? unit : NULL;
     return unit->library;
 }
 
 static bool decode_node(kp_unit *unit, uint32_t node, kp_entry *entry) {
-    const kp_dwarf *supplement = unit->dwarf->supplement;
-    return open_library(unit) &&
-           kp_entry_read(unit->library, unit->outline.items[node].offset,
-                         supplement ? supplement->strings : (kp_bytes){0}, entry);
+    kp_dwarf *dwarf = unit->dwarf;
+    if (!dwarf->work_left || !open_library(unit))
+        return false;
+    bool ok = kp_entry_read(unit->library, unit->outline.items[node].offset,
+                            dwarf->supplement ? dwarf->supplement->strings : (kp_bytes){0}, entry);
+    kp_dwarf_spend(dwarf, entry->text_size);
+    return ok;
 }
 
 bool kp_unit_read_node(kp_unit *unit, uint32_t node, kp_entry *entry) {
@@ -148,7 +156,8 @@ static bool walk(kp_unit *unit, size_t limit) {
     if (!dwarf->work_left)
         return false;
     bool ok = kp_outline_read(&unit->outline, &entries, &abbreviations, unit->encoding, limit);
-    kp_dwarf_spend(dwarf, entries.offset + abbreviations.offset - start);
+    unit->abbreviations_size = abbreviations.offset - start;
+    kp_dwarf_spend(dwarf, entries.offset + unit->abbreviations_size);
     return ok || kp_dwarf_fault(dwarf, "a DWARF unit is damaged");
 }
 

@@ -10,14 +10,12 @@
 #include "symbolizer/dwarf/lines.h"
 #include "symbolizer/dwarf/outline.h"
 
-enum { KP_MAX_OPEN_UNITS = 256 };
-
 typedef struct {
     kp_dwarf *dwarf;
     uint64_t offset;
     kp_bytes bytes; // From its length field.
     kp_dwarf_encoding encoding;
-    uint64_t abbreviations, first_entry;
+    uint64_t abbreviations, abbreviations_size, first_entry;
     kp_libdwarf *library; // NULL while closed.
 
     bool is_broken, has_outline, has_functions;
@@ -39,7 +37,7 @@ struct kp_dwarf {
     kp_map units;         // By offset.
     kp_u64s unit_offsets; // Of the first units, and then of the next one to be listed.
     bool has_listed_all;
-    kp_unit *open_units[KP_MAX_OPEN_UNITS];
+    KP_VECTOR(kp_unit *) open_units; // A ring, once it is full.
     size_t open_count;
 
     kp_spans listed_ranges, other_ranges; // From .debug_aranges, and from the units it leaves out.
@@ -62,6 +60,8 @@ kp_unit *kp_unit_at(kp_dwarf *dwarf, uint64_t offset);
 // The file's units in order; NULL after the last.
 kp_unit *kp_unit_numbered(kp_dwarf *dwarf, size_t number);
 void kp_unit_destroy(kp_unit *unit);
+// Frees what libdwarf holds for the unit, until it is next needed.
+void kp_unit_close(kp_unit *unit);
 
 // Each is false for a unit that is damaged or has no entries.
 bool kp_unit_read_root(kp_unit *unit);

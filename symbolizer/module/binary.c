@@ -2,6 +2,8 @@
 
 #include "symbolizer/object/elf.h"
 
+enum { MAX_NAME_LENGTH = 256 * 1024 }; // Templates reach tens of kilobytes.
+
 kp_binary *kp_binary_create(kp_search *search) {
     kp_binary *binary = kp_new(kp_binary);
     binary->places = search->places;
@@ -118,6 +120,14 @@ static const char *choose_name(const kp_binary *binary, const kp_symbol *symbol,
     return kp_symbols_has_alias(&binary->symbols, symbol, described) ? described : symbol->name;
 }
 
+static void drop_endless_name(kp_binary *binary, const char **name) {
+    if (strnlen(*name, MAX_NAME_LENGTH) < MAX_NAME_LENGTH)
+        return;
+    *name = "";
+    kp_files_report(&binary->places->files, binary->found.symbols.file,
+                    "a function's name is longer than the limit of 256 KB");
+}
+
 size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_frame **frames) {
     if (binary->original) {
         uint64_t shift = kp_object_summarize(binary->object)->base -
@@ -136,6 +146,16 @@ size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_fra
     kp_source_frame *outermost = &list->items[list->count - 1];
     if (symbol && *symbol->name && !is_overtaken(binary, symbol, address))
         outermost->linkage_name = choose_name(binary, symbol, outermost);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        kp_source_frame frame = list->items[i];
+        drop_endless_name(binary, &frame.linkage_name);
+        drop_endless_name(binary, &frame.name);
+        if (*frame.linkage_name || *frame.name)
+            list->items[kept++] = frame;
+        else if (i + 1 == list->count)
+            kept = 0; // Inlined calls mean nothing without the function that they are in.
+    }
     *frames = list->items;
-    return *outermost->linkage_name || *outermost->name ? list->count : 0;
+    return kept;
 }

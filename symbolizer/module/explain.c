@@ -12,7 +12,7 @@ const char *kp_explain_absence(kp_files *files, kp_image_kind kind, bool is_maco
     return kp_files_format(files, "%s; %s", refusal ? refusal : "not found", remedy);
 }
 
-const char *kp_explain_gaps(const kp_binary *binary, kp_image_kind kind) {
+const char *kp_explain_gaps(const kp_binary *binary, kp_image_kind kind, const char *refusal) {
     kp_files *files = &binary->places->files;
     for (size_t i = 0; i < binary->found.all.count; i++) {
         const kp_file *file = binary->found.all.items[i].file;
@@ -27,6 +27,9 @@ const char *kp_explain_gaps(const kp_binary *binary, kp_image_kind kind) {
         return kp_linked_objects_problem(binary->linked_objects);
     if (binary->found.dwarf.object || binary->linked_objects)
         return "its debug information does not cover these addresses; build all of it with -g";
+    if (refusal)
+        return kp_files_format(
+            files, "stripped, and %s; pass its own debug information with --symbols", refusal);
     if (kind == KP_IMAGE_VDSO)
         return "stripped: the kernel names only the vdso's entry points";
     if (summary->format == KP_OBJECT_ELF)

@@ -7,4 +7,4 @@
 const char *kp_explain_absence(kp_files *files, kp_image_kind kind, bool is_macos,
                                const char *refusal);
 // Files were found.
-const char *kp_explain_gaps(const kp_binary *binary, kp_image_kind kind);
+const char *kp_explain_gaps(const kp_binary *binary, kp_image_kind kind, const char *refusal);

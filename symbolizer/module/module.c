@@ -223,6 +223,6 @@ const char *kp_module_explain(kp_module *module) {
         return module->cache->file->damage ? "damaged; pass a whole copy with --symbols"
                                            : "stripped: Apple leaves these functions without names";
     if (module->binary)
-        return kp_explain_gaps(module->binary, module->kind);
+        return kp_explain_gaps(module->binary, module->kind, module->refusal);
     return kp_explain_absence(files, module->kind, module->is_macos, module->refusal);
 }

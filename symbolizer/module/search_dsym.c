@@ -9,7 +9,8 @@ static void offer_bundle(kp_search *search, const char *bundle) {
     if (!paths.count)
         kp_detail(files->log, "%s: looked for %s", search->path, bundle);
     for (size_t i = 0; i < paths.count && !search->found.dwarf.object; i++)
-        kp_search_offer(search, paths.items[i]);
+        if (!kp_ends_with(paths.items[i], "/.DS_Store"))
+            kp_search_offer(search, paths.items[i]);
     kp_vector_deinit(&paths);
 }
 

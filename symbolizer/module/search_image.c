@@ -90,9 +90,11 @@ void kp_search_image(kp_search *search, const kp_image *image, const char *os) {
     const kp_binary_files *found = &search->found;
     if (!found->all.count)
         find_at_paths(search, image, os);
-    if (found->dwarf.object && found->code.object)
-        return;
-    kp_search_place(search, KP_PLACE_SYMBOLS);
+    if (!found->dwarf.object || !found->code.object)
+        kp_search_place(search, KP_PLACE_SYMBOLS);
+    // With the binary found, only a refused file of debug information can explain anything.
+    if (found->all.count)
+        search->refusal = NULL;
     if (!kp_search_is_macho(search, os)) {
         kp_search_elf_debug_files(search, image->hint);
         return;

@@ -84,6 +84,15 @@ Test(dwarf_damage, circles_and_endless_work_are_cut_short) {
     kp_assert_contains(kp_test_logged(), "would take too much work");
 }
 
+Test(dwarf_damage, a_name_beyond_the_limit_is_dropped) {
+    uint64_t main_at;
+    kp_module *module = open_with_entries("long: at_main 2\n.space 300000, 'x'\n.byte 0, 0\n"
+                                          "at_main 4\n.long long - unit\n.byte 0",
+                                          "", &main_at);
+    kp_assert_frames(module, main_at, "main");
+    kp_assert_contains(kp_test_logged(), "longer than the limit of 256 KB");
+}
+
 Test(dwarf_damage, a_section_that_claims_a_huge_size_is_refused) {
     kp_sample_program sample = kp_sample_elf("elf", "-Wl,--compress-debug-sections=zlib");
     const char *offset =

@@ -85,6 +85,15 @@ Test(dwarf_frames, references_reach_into_other_units) {
                      "far@3 main@1");
 }
 
+Test(dwarf_frames, of_merged_functions_the_name_is_the_one_whose_lines_are_given) {
+    const char *source = "static int described(void) { return 1; }\n"
+                         "__attribute__((used, alias(\"described\"))) static int a(void);\n"
+                         "int main(void) { return described() + a(); }";
+    const char *program = kp_test_build_elf("elf", KP_ARCH_X86_64, source, "-O0");
+    kp_image image = kp_test_image(program);
+    kp_assert_frames(kp_lookup_open(&image, NULL), kp_lookup_position(program, "a"), "described@1");
+}
+
 Test(dwarf_frames, dropped_code_names_nothing) {
     // The dropped function is described at address 0, and is long enough to cover the others.
     const char *source = "void dropped(void) { asm(\".space 1000000\"); }\n"

@@ -51,6 +51,16 @@ Test(dwarf_search, a_dsym_serves_alone_but_never_for_another_build) {
     kp_assert_frames(kp_lookup_open(&sample.image, "symbols"), sample.position, KP_SAMPLE_FRAMES);
 }
 
+Test(dwarf_search, an_old_dsym_beside_a_stripped_program_is_the_reason_given) {
+    kp_sample_macho("app");
+    const char *program = kp_test_build_macho("app", KP_ARCH_ARM64, kp_sample_source, "-g0");
+    kp_image image = kp_test_image(program);
+    kp_module *module = kp_lookup_open(&image, NULL);
+    kp_assert_frames(module, kp_lookup_position(program, "last"), "last");
+    kp_assert_contains(kp_module_explain(module),
+                       "app.dSYM/Contents/Resources/DWARF/app: wrong UUID");
+}
+
 Test(dwarf_search, spotlight_is_asked_last) {
     kp_sample_program sample = kp_sample_macho("app");
     const char *uuid =
@@ -102,6 +112,20 @@ Test(dwarf_search, without_a_build_id_the_debug_link_checksum_decides) {
     check_place(&sample, "elf.debug", "bin/elf.debug", NULL);
     kp_test_shell("echo >>elf.debug && mv elf.debug bin");
     kp_assert_frames(kp_lookup_open(&sample.image, NULL), sample.position, "");
+}
+
+Test(dwarf_search, names_that_dwz_moved_come_from_the_supplement) {
+#ifndef __linux__
+    kp_test_skip("needs dwz");
+#endif
+    kp_sample_program sample = kp_sample_elf("elf", "");
+    kp_test_shell("cp elf twin && mkdir shared && '%s' -m shared/common elf twin",
+                  kp_test_tool("dwz"));
+    kp_assert_frames(kp_lookup_open(&sample.image, NULL), sample.position, KP_SAMPLE_FRAMES);
+    check_place(&sample, "shared/common", "symbols/any", "symbols");
+    kp_test_shell("rm shared/common");
+    kp_assert_frames(kp_lookup_open(&sample.image, NULL), sample.position, "outer@5");
+    kp_assert_contains(kp_test_logged(), "its supplement shared/common was not found");
 }
 
 // Turns the file into a kernel collection that holds it, with its header moved to the end.

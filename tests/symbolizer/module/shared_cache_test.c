@@ -182,3 +182,21 @@ Test(shared_cache, a_sub_cache_of_another_build_is_not_used) {
     kp_assert_frames(open_image(KP_IMAGE_SHARED_CACHE, 1, "copy"), CODE + TABLES + TEXT, "outside");
     kp_assert_contains(kp_test_logged(), "copy/main: the table of mappings is cut off");
 }
+
+TestSuite(dwarf_shared_cache, .fini = kp_lookup_finish, .timeout = 120);
+
+Test(dwarf_shared_cache, a_dsym_is_moved_to_where_the_cache_put_its_library) {
+    write_cache("copy/main", MACOS_26, "copy/main", ".01", ".02");
+    const char *object =
+        kp_test_compile_macho("lib", KP_ARCH_ARM64, kp_sample_source, "-D'external(x)=main()'");
+    const char *library = kp_test_link_macho(
+        "lib", KP_ARCH_ARM64,
+        kp_test_format("-dylib -install_name a -headerpad 0 -no_data_const %s", object));
+    kp_bytes dsym = kp_test_read(kp_test_make_dsym(library));
+    uint64_t offset = kp_test_inlined_address(library, "outer", "innermost");
+    cr_assert_lt(offset, LIBRARY_SIZE);
+    memset(memmem(dsym.data, dsym.size, kp_test_image(library).id, 16), LIBRARY_ID, 16);
+    kp_test_write("copy/dsym", dsym);
+    kp_assert_frames(open_image(KP_IMAGE_SHARED_CACHE, 1, "copy"), CODE + TABLES + offset,
+                     KP_SAMPLE_FRAMES);
+}
