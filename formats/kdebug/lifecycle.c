@@ -97,7 +97,7 @@ static void name_process(kp_kdebug_decoder *decoder, const kp_kdebug_thread *thr
     kp_kdebug_record_text(record, name);
     int32_t pid = thread->process->pid;
     const kp_process *known = kp_tasks_process(decoder->decoding.tasks, pid);
-    if (pid == KP_PID_UNKNOWN || !name[0] || (known && known->name))
+    if (pid == KP_PID_UNKNOWN || !name[0] || (known && known->name && !strcmp(known->name, name)))
         return;
     kp_kdebug_emit(decoder, &(kp_event){KP_EVENT_PROCESS_NAME, pid, 0, decoder->now, .text = name});
 }
