@@ -92,7 +92,7 @@ Test(kdebug_import, every_version_gives_the_same_recording) {
                                                "name:kernel_task thread:1/3 name:launchd "
                                                "sample:100/7 sample:100/7");
         cr_assert_str_eq(kp_records_values(in, "cpu"), "1000000 1000000");
-        const kp_facts *facts = kp_reader_facts(capture->reader);
+        const kp_facts *facts = &kp_reader_recording(capture->reader)->facts;
         cr_assert_str_eq(kp_facts_text(facts, KP_FACT_START_UNIX_NS), "1700000000250000000");
         cr_assert_str_eq(kp_facts_text(facts, KP_FACT_ARCH), "arm64");
         kp_buffer_deinit(&file);
@@ -113,7 +113,8 @@ Test(kdebug_import, a_cut_trace_gives_an_error_or_a_prefix_of_its_records) {
                 kp_bytes kept = kp_buffer_bytes(&capture->records);
                 cr_assert(kp_bytes_equal(kept, kp_bytes_of(in->bytes.data, kept.size)));
                 cr_assert(size % 8 == 0 ||
-                          kp_facts_text(kp_reader_facts(capture->reader), KP_FACT_DAMAGED_INPUT));
+                          kp_facts_text(&kp_reader_recording(capture->reader)->facts,
+                                        KP_FACT_DAMAGED_INPUT));
                 cr_assert_geq(kept.size + (file.size - size) + 64, in->bytes.size);
             } else {
                 kp_assert_contains(error.message, "the trace ends");
