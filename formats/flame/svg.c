@@ -61,7 +61,8 @@ static void put_call(const picture *p, const kp_call *call) {
     const kp_frame *frame = kp_frame_at(&p->frames, call->frame);
     kp_bytes name = kp_bytes_of_string(kp_frame_name(&p->frames, frame->name));
     double share = (double)call->total / (double)p->tree.total, span = WIDTH - 2 * MARGIN;
-    double x = MARGIN + span * (double)call->offset / (double)p->tree.total, width = span * share;
+    double x = (double)MARGIN + span * (double)call->offset / (double)p->tree.total,
+           width = span * share;
     size_t y = p->top + call->depth * ROW;
     kp_buffer_print(p->out, "<g><title>");
     put_text(p->out, name, SIZE_MAX);
@@ -114,7 +115,7 @@ void kp_flame_write_svg(const kp_profile *profile, const kp_view *view, const ch
     kp_buffer heading = {0};
     picture p = {.type = &profile->types.items[view->value], .top = 2 * MARGIN, .out = &heading};
     kp_frames_init(&p.frames, profile, view);
-    p.tree = kp_call_tree_build(&p.frames, view->value, narrowest / WIDTH);
+    p.tree = kp_call_tree_build(&p.frames, view->value, narrowest / (double)WIDTH);
     for (size_t row = 0; row < kp_profile_row_count(profile); row++)
         p.is_differential = p.is_differential || kp_row_is_baseline(profile, row);
     size_t rows = 0;

@@ -60,7 +60,7 @@ void kp_listing_name_columns(const kp_listing *listing, kp_text_table *table) {
     bool is_line = listing->tally.grouping == KP_BY_LINE;
     kp_text_table_column(table, is_line ? KP_COLUMN_NUMBER : KP_COLUMN_NAME,
                          kp_grouping_heading(listing->tally.grouping));
-    kp_text_table_column(table, is_line ? KP_COLUMN_NAME : KP_COLUMN_NOTE,
+    kp_text_table_column(table, is_line ? KP_COLUMN_TEXT : KP_COLUMN_NOTE,
                          is_line ? "Source" : "Image");
 }
 
@@ -71,7 +71,7 @@ void kp_listing_name_cells(kp_listing *listing, const kp_tally_entry *entry, kp_
                        : grouping == KP_BY_IMAGE ? NULL
                                                  : kp_base_name(entry->image);
     kp_text_table_cell(table, "%s", entry->name);
-    kp_text_table_cell(table, "%s", note ? note : "");
+    kp_text_table_cell(table, "%s", note ? note + strspn(note, " ") : "");
 }
 
 void kp_listing_finish(const kp_listing *listing, kp_text_table *table, kp_buffer *out) {

@@ -43,8 +43,8 @@ static size_t text_width(const char *text) {
 }
 
 // Returns the width that it used.
-static size_t put_shortened(kp_buffer *out, const char *text, size_t room) {
-    size_t width = text_width(text), head = (room - 1) / 2, at = 0, used = 0;
+static size_t put_shortened(kp_buffer *out, const char *text, size_t room, bool keep_end) {
+    size_t width = text_width(text), head = (room - 1) / (keep_end ? 2 : 1), at = 0, used = 0;
     bool is_cut = false;
     for (kp_bytes rest = kp_bytes_of_string(text); rest.size;) {
         uint32_t character = kp_utf8_take(&rest);
@@ -62,10 +62,14 @@ static size_t put_shortened(kp_buffer *out, const char *text, size_t room) {
     return used;
 }
 
+static bool can_shrink(kp_column_kind kind) {
+    return kind == KP_COLUMN_NAME || kind == KP_COLUMN_TEXT;
+}
+
 static size_t line_width(const kp_text_table *table, const size_t *widths, size_t name_limit) {
     size_t sum = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
-        bool is_name = table->columns.items[i] == KP_COLUMN_NAME;
+        bool is_name = can_shrink(table->columns.items[i]);
         if (widths[i])
             sum += (sum ? GAP : 0) + (is_name ? KP_MIN(widths[i], name_limit) : widths[i]);
     }
@@ -82,7 +86,7 @@ static void fit(const kp_text_table *table, size_t *widths, size_t room) {
                 widths[i] = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         size_t excess = KP_MAX(line_width(table, widths, SIZE_MAX), room) - room;
-        if (table->columns.items[i] == KP_COLUMN_NAME && widths[i] > SHORTEST_NAME)
+        if (can_shrink(table->columns.items[i]) && widths[i] > SHORTEST_NAME)
             widths[i] -= KP_MIN(excess, widths[i] - SHORTEST_NAME);
     }
 }
@@ -99,7 +103,8 @@ static void put_row(const kp_text_table *table, const char *const *cells, const 
             owed += padded - KP_MIN(text_width(cells[i]), padded);
         if (*cells[i]) {
             kp_buffer_printf(out, "%*s", (int)owed, "");
-            used = put_shortened(out, cells[i], widths[i]);
+            used =
+                put_shortened(out, cells[i], widths[i], table->columns.items[i] == KP_COLUMN_NAME);
             owed = 0;
         }
         owed += GAP + (is_right ? 0 : padded - KP_MIN(used, padded));

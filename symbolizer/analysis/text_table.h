@@ -9,6 +9,7 @@ typedef enum {
     KP_COLUMN_NUMBER, // Aligned right.
     KP_COLUMN_EXTRA,  // The same, but left out when there is no room.
     KP_COLUMN_NAME,   // Aligned left, and shortened in the middle when there is no room.
+    KP_COLUMN_TEXT,   // The same, but shortened at the end.
     KP_COLUMN_NOTE,   // Aligned left, and the first to be left out.
 } kp_column_kind;
 

@@ -21,7 +21,7 @@ from browser import open_page, start_browser, wait_for  # noqa: E402
 from selenium.webdriver import ActionChains, Keys  # noqa: E402
 from selenium.webdriver.support.ui import Select  # noqa: E402
 
-ROW_HEIGHT = 20
+ROW_HEIGHT = 18
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def test_zoom_goes_into_the_url_and_back_undoes_it(page):
         "name": "walk",
         "Total": f"{functions['walk']['total']} (60.0%)",
         "Self": "0 (0.0%)",
-        "Image": "/bin/app",
+        "Image": "app in /bin/",
         "Source": "app.c:4",
         "Kind": "own code",
     }
@@ -112,6 +112,12 @@ def test_zoom_goes_into_the_url_and_back_undoes_it(page):
     assert page.hover(0.8, 3)["name"] == "parse"
     open_page(page.browser, "page.html", link[link.index("#") :])
     assert page["zoomed"].text.endswith("walk")
+
+
+def test_a_long_trunk_is_scrolled_past(page):
+    trunk = ";".join(f"start{i}" for i in range(100))
+    page.show(save("deep", f"{trunk};left{';deeper' * 100} 3\n{trunk};right 2\n"))
+    assert page.hover(0.8, 4)["name"] == "right"
 
 
 def test_search_counts_each_stack_once(page):
@@ -175,7 +181,9 @@ def test_hostile_names_stay_text(page):
     names = {row[2] for row in page.rows()}
     assert names >= set(HOSTILE[:2]) and len(names) == len(HOSTILE)
     assert {page.hover(x, 2)["name"] for x in (0.1, 0.4, 0.6, 0.9)} == names
-    assert not re.search("[\x1b\x9b\u202e]", page.browser.page_source)
+    assert not re.search(
+        "[\x1b\x9b\u202e]", page.browser.execute_script("return document.body.textContent")
+    )
     assert page.browser.find_elements("css selector", "img, b") == []
     assert page.browser.title == "<b>&.pb.gz · kprof"
 

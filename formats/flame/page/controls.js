@@ -82,7 +82,7 @@ function pressKey(event, graph, change) {
   else if (event.key === "Backspace") graph.zoomTo(graph.zoomed.parent);
   else if (event.key === "Enter" && !target.closest("button, tr"))
     graph.zoomTo(graph.current?.call);
-  else if (event.key.startsWith("Arrow") && !target.closest("#functions")) graph.move(event.key);
+  else if (event.key.startsWith("Arrow") && !target.closest("tbody")) graph.move(event.key);
   else return;
   if (!button) (event.key === "/" ? byId("search") : graph.canvas).focus({ preventScroll: true });
   event.preventDefault();

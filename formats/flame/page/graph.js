@@ -9,7 +9,9 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @typedef {{call: Call, x: number, width: number}} Box
  */
 
-const ROW_HEIGHT = 20;
+const ROW_HEIGHT = 18;
+const TRUNK_SHARE = 0.9;
+const TRUNK_ROWS_SHOWN = 4;
 const NARROWEST_BOX = 0.5;
 const NARROWEST_LABEL = 30;
 
@@ -46,10 +48,19 @@ export class Graph {
    * @param {Uint8Array | undefined} matches
    */
   show(tree, zoomed, matches) {
-    const moved = zoomed !== this.zoomed;
+    const moved = zoomed !== this.zoomed || !this.rows.length;
     Object.assign(this, { tree, zoomed, matches });
     this.layOut();
-    if (moved) this.scroller.scrollTop = (zoomed.depth - 4) * ROW_HEIGHT;
+    if (moved) this.scroller.scrollTop = this.firstRowWorthShowing() * ROW_HEIGHT;
+  }
+
+  /** Start-up code can fill a window with full-width rows, so a long trunk is scrolled past. */
+  firstRowWorthShowing() {
+    const least = TRUNK_SHARE * this.zoomed.total;
+    let fork = this.rows.findIndex((row) => row.every((box) => box.call.total < least));
+    if (this.zoomed.parent) fork = this.zoomed.depth;
+    const isInView = fork * ROW_HEIGHT < this.scroller.clientHeight / 3;
+    return isInView ? 0 : fork - TRUNK_ROWS_SHOWN;
   }
 
   /** @param {Call | null | undefined} call */
@@ -99,6 +110,9 @@ export class Graph {
     for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++)
       for (const box of this.rows[depth])
         this.paintBox(pen, colours, box, depth * ROW_HEIGHT - top);
+    // Scroll bars are often hidden.
+    const above = Math.floor(top / ROW_HEIGHT);
+    byId("above").textContent = above > 1 ? `↑ ${above} more rows above` : "";
     if (this.tree.sample.stacks.length) return;
     pen.fillStyle = colours.faint;
     pen.textAlign = "center";
@@ -124,7 +138,7 @@ export class Graph {
     pen.fillRect(x, y, width, ROW_HEIGHT - 1);
     if (profile.isDifferential && !matched) {
       const { before, after } = this.tree.sidesOf(call);
-      pen.globalAlpha *= Math.min(1, (1.5 * Math.abs(after - before)) / Math.max(before, after, 1));
+      pen.globalAlpha *= Math.min(0.85, Math.abs(after - before) / Math.max(before, after, 1));
       pen.fillStyle = colours[after > before ? "grew" : "shrank"];
       pen.fillRect(x, y, width, ROW_HEIGHT - 1);
     }

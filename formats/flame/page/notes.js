@@ -45,6 +45,7 @@ export function introduce(profile, everything) {
   );
   byId("banner").append(...warnings.map((warning) => element("div", "", warning)));
   byId("banner").hidden = !warnings.length;
+  document.body.classList.toggle("differential", profile.isDifferential);
   const used = new Set(profile.frames.map(colourOf));
   const legend = profile.isDifferential
     ? Object.entries({ grew: "grew", root: "unchanged", shrank: "shrank" })

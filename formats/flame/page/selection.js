@@ -5,8 +5,10 @@ import { rangeOf } from "./state.js";
  * @import {Context, Profile} from "./data.js"
  * @import {State} from "./state.js"
  * @typedef {ReturnType<typeof select>} Sample
- * @typedef {{name: number, frame: number, self: number, total: number, selfChange: number, totalChange: number}} FunctionSums
+ * @typedef {{name: number, frame: number, image: string, file: string, self: number, total: number, selfChange: number, totalChange: number}} FunctionSums
  */
+
+const SEVERAL = "(several)";
 
 /**
  * The keys that pick a context: by process name, by process, and by thread.
@@ -70,14 +72,19 @@ export function sumFunctions(profile, sample, stacks) {
       const name = frameNames[frame];
       if (lastStack[name] === stack || frameIsRoot[frame]) continue;
       lastStack[name] = stack;
+      const { image, file } = profile.frames[frame];
       const sums = (byName[name] ??= {
         name,
         frame,
+        image,
+        file,
         self: 0,
         total: 0,
         selfChange: 0,
         totalChange: 0,
       });
+      if (sums.image !== image) sums.image = SEVERAL;
+      if (sums.file !== file) sums.file = SEVERAL;
       sums.total += weight;
       sums.totalChange += change;
       if (at !== leaf) continue;

@@ -147,7 +147,7 @@ export class Strip {
       const x = Math.round((time / span) * width);
       pen.fillRect(x, top, 1, 5);
       pen.fillText(
-        showTime(time).replace(/\.?0+ /, (end) => (end[0] === "." ? " " : end)),
+        showTime(time).replace(/[\d.]+/, (digits) => String(Number(digits))),
         x + 4,
         top + 10,
       );

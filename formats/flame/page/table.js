@@ -16,7 +16,7 @@ const ROWS_AT_ONCE = 100;
  * @param {Profile} profile
  * @returns {Column[]}
  */
-function columnsFor({ frames, texts, isDifferential }) {
+function columnsFor({ texts, isDifferential }) {
   /** @type {Column[]} */
   const changes = [
     { key: "selfChange", title: "Self change", style: "number", of: (sums) => sums.selfChange },
@@ -31,13 +31,13 @@ function columnsFor({ frames, texts, isDifferential }) {
       key: "image",
       title: "Image",
       style: "image",
-      of: (sums) => baseName(frames[sums.frame].image),
+      of: (sums) => baseName(sums.image),
     },
     {
       key: "file",
       title: "File",
       style: "source",
-      of: (sums) => baseName(frames[sums.frame].file),
+      of: (sums) => baseName(sums.file),
     },
   ];
 }

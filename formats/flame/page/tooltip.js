@@ -1,6 +1,6 @@
 // The details of the frame under the pointer.
 import { byId, element, swatch } from "./dom.js";
-import { showChange, showShare, showValue } from "./format.js";
+import { baseName, showChange, showShare, showValue } from "./format.js";
 import { MEANINGS, colourOf } from "./palette.js";
 
 /** @import {Call, CallTree} from "./tree.js" */
@@ -8,6 +8,17 @@ import { MEANINGS, colourOf } from "./palette.js";
 const LONGEST_TOOLTIP_NAME = 1000;
 /** @type {Call | undefined} */
 let describedCall;
+
+/**
+ * The file's name, which matters most, and then its folder.
+ * @param {string} path
+ * @param {number} line
+ */
+function splitPath(path, line) {
+  const name = baseName(path);
+  const folder = path.slice(0, path.length - name.length);
+  return [line ? `${name}:${line}` : name, folder && ` in ${folder}`];
+}
 
 export function hideTooltip() {
   byId("tooltip").hidden = true;
@@ -35,13 +46,16 @@ function describeCall(tree, call) {
     facts.push(["Before", showValue(before, unit)], ["After", showValue(after, unit)]);
     facts.push(["Change", `${showChange(after - before, unit)} (${relative})`]);
   }
-  if (frame?.image) facts.push(["Image", frame.image]);
-  if (frame?.file) facts.push(["Source", frame.line ? `${frame.file}:${frame.line}` : frame.file]);
+  if (frame?.image) facts.push(["Image", ...splitPath(frame.image, 0)]);
+  if (frame?.file) facts.push(["Source", ...splitPath(frame.file, frame.line)]);
   if (frame) facts.push(["Kind", MEANINGS[frame.kind] + (frame.inlined ? ", inlined" : "")]);
   const name = tree.nameOf(call);
   const shown =
     name.length > LONGEST_TOOLTIP_NAME ? `${name.slice(0, LONGEST_TOOLTIP_NAME)}…` : name;
-  const lines = facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)]);
+  const lines = facts.flatMap(([term, text, aside = ""]) => [
+    element("dt", "", term),
+    element("dd", "", text, element("span", "faint", aside)),
+  ]);
   return [swatch(colourOf(frame)), element("strong", "", shown), element("dl", "", ...lines)];
 }
 

@@ -9,7 +9,8 @@
  * @property {Call | null} parent
  * @property {Call[] | null} children Largest first.
  * @property {number} name -1 for the root, which stands for everything.
- * @property {number} frame
+ * @property {number} frame That of its heaviest stack.
+ * @property {number} heaviest
  * @property {number} depth
  * @property {number[]} stacks Those that pass through it.
  * @property {number} total
@@ -27,7 +28,16 @@ export class CallTree {
     this.inverted = inverted;
     const { stacks, total } = sample;
     /** @type {Call} */
-    this.root = { parent: null, children: null, name: -1, frame: -1, depth: 0, stacks, total };
+    this.root = {
+      parent: null,
+      children: null,
+      name: -1,
+      frame: -1,
+      heaviest: 0,
+      depth: 0,
+      stacks,
+      total,
+    };
   }
 
   /**
@@ -56,11 +66,15 @@ export class CallTree {
       const name = this.profile.frameNames[frame];
       if (child?.name !== name) child = byName.get(name);
       if (!child) {
-        child = { parent, children: null, name, frame, depth, stacks: [], total: 0 };
+        child = { parent, children: null, name, frame, heaviest: 0, depth, stacks: [], total: 0 };
         byName.set(name, child);
       }
       child.stacks.push(stack);
-      child.total += this.sample.weights[stack];
+      const weight = this.sample.weights[stack];
+      child.total += weight;
+      if (weight <= child.heaviest) continue;
+      child.heaviest = weight;
+      child.frame = frame;
     }
     parent.children = [...byName.values()].filter((each) => each.total > 0);
     return parent.children.sort((a, b) => b.total - a.total || a.name - b.name);
