@@ -73,16 +73,22 @@ static void take(kp_kdebug_decoder *decoder, const kp_kdebug_record *record) {
     }
 }
 
-static void find_start(kp_kdebug_decoder *decoder, uint64_t fallback) {
-    if (!decoder->start)
-        decoder->start = kp_facts_number(decoder->decoding.facts, KP_FACT_START_NS, fallback);
+// An imported trace has no stated start, and may open with a preamble that is out of order.
+static void find_start(kp_kdebug_decoder *decoder, kp_bytes records) {
+    if (decoder->start)
+        return;
+    uint64_t earliest = 0;
+    for (size_t i = 0; i < records.size / KP_KDEBUG_RECORD_SIZE; i++) {
+        uint64_t time = kp_kdebug_ns(decoder->setup.timebase, kp_kdebug_record_at(records, i).time);
+        earliest = earliest ? KP_MIN(earliest, time) : time;
+    }
+    decoder->start = kp_facts_number(decoder->decoding.facts, KP_FACT_START_NS, earliest);
 }
 
 bool kp_kdebug_decode(void *self, kp_bytes records, kp_error *error) {
     kp_kdebug_decoder *decoder = self;
     size_t count = records.size / KP_KDEBUG_RECORD_SIZE;
-    if (count)
-        find_start(decoder, kp_kdebug_ns(decoder->setup.timebase, kp_load_u64(records.data)));
+    find_start(decoder, records);
     for (size_t i = 0; i < count; i++) {
         kp_kdebug_record record = kp_kdebug_record_at(records, i);
         take(decoder, &record);
@@ -105,7 +111,7 @@ void kp_kdebug_finish(void *self, uint64_t end_ns) {
     kp_kdebug_decoder *decoder = self;
     kp_kdebug_release_all(decoder);
     kp_kdebug_end_launches(decoder, UINT64_MAX);
-    find_start(decoder, 0);
+    find_start(decoder, kp_bytes_of(NULL, 0));
     if (decoder->records_waits && decoder->start)
         kp_kdebug_emit_open_waits(decoder, end_ns ? end_ns : decoder->now);
 }

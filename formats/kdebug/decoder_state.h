@@ -85,7 +85,7 @@ typedef struct {
     int64_t values[KP_MAX_VALUES];
 } kp_kdebug_sample;
 
-void kp_kdebug_stash(kp_kdebug_decoder *decoder, kp_buffer *stash, const kp_event *sample);
+void kp_kdebug_stash(kp_kdebug_decoder *decoder, kp_buffer *stash, const kp_event *event);
 // Reads the sample at *offset, and moves on. Its stacks point into the stash.
 bool kp_kdebug_unstash(const kp_buffer *stash, size_t *offset, kp_kdebug_sample *sample);
 void kp_kdebug_clear_stash(kp_kdebug_decoder *decoder, kp_buffer *stash);

@@ -112,6 +112,14 @@ static void take_new_thread_name(kp_kdebug_decoder *decoder, const kp_kdebug_rec
         name_process(decoder, thread, record);
 }
 
+static void emit_thread_exit(kp_kdebug_decoder *decoder, const kp_kdebug_thread *thread) {
+    const kp_thread *known = kp_tasks_thread(decoder->decoding.tasks, thread->tid);
+    if (thread->tid && known && !known->exited) {
+        kp_event event = event_about(decoder, KP_EVENT_EXIT, thread);
+        kp_kdebug_emit(decoder, &event);
+    }
+}
+
 // The event leaves the process without a name, which the next record gives it.
 static void take_exec(kp_kdebug_decoder *decoder, const kp_kdebug_record *record) {
     if ((int32_t)record->args[0] < 0)
@@ -125,6 +133,10 @@ static void take_exec(kp_kdebug_decoder *decoder, const kp_kdebug_record *record
     kp_event event = event_about(decoder, KP_EVENT_EXEC, thread);
     event.text = "";
     kp_kdebug_emit(decoder, &event);
+    // On macOS 12 the old threads log no exit.
+    for (const kp_kdebug_thread *old = thread->process->threads; old; old = old->next)
+        if (old != thread)
+            emit_thread_exit(decoder, old);
     kp_kdebug_begin_launch(decoder, thread->process);
 }
 
@@ -141,11 +153,7 @@ static void end_thread(kp_kdebug_decoder *decoder, kp_kdebug_thread *thread) {
 static void take_thread_exit(kp_kdebug_decoder *decoder, uint64_t tid, int32_t pid) {
     kp_kdebug_thread *thread = kp_kdebug_thread_of(decoder, tid, pid < 0 ? KP_PID_UNKNOWN : pid);
     end_thread(decoder, thread);
-    const kp_thread *known = kp_tasks_thread(decoder->decoding.tasks, tid);
-    if (tid && known && !known->exited) {
-        kp_event event = event_about(decoder, KP_EVENT_EXIT, thread);
-        kp_kdebug_emit(decoder, &event);
-    }
+    emit_thread_exit(decoder, thread);
 }
 
 static void take_process_exit(kp_kdebug_decoder *decoder, const kp_kdebug_record *record) {

@@ -60,8 +60,9 @@ Test(kdebug_lifecycle, samples_come_before_the_exec_or_exit_that_ends_their_imag
     put_exit(in, true);
     kp_records_tick(in, KP_WORDS(KP_KERNEL(3), 0));
     kp_records_store(in, (kp_event){KP_EVENT_THREAD, 1, 3});
-    expect_story(in, "sample:100/7 exec:100/8 name:cc sample:100/8 exit:100/8 exit:100/0 "
-                     "sample:100/8 thread:1/3");
+    expect_story(in,
+                 "sample:100/7 exec:100/8 exit:100/7 name:cc sample:100/8 exit:100/8 exit:100/0 "
+                 "sample:100/8 thread:1/3");
 }
 
 Test(kdebug_lifecycle, the_old_image_of_an_exec_does_not_end_the_process) {
@@ -70,7 +71,7 @@ Test(kdebug_lifecycle, the_old_image_of_an_exec_does_not_end_the_process) {
     in->tid = 7;
     put_exit(in, true);
     kp_records_put(in, 0x0700000c, 7, 0, 0, 0);
-    expect_story(in, "exec:100/8 name:cc exit:100/7");
+    expect_story(in, "exec:100/8 exit:100/7 name:cc");
 }
 
 Test(kdebug_lifecycle, nor_does_a_failed_exec) {
@@ -143,7 +144,7 @@ Test(kdebug_lifecycle, early_samples_wait_for_the_whole_launch_list) {
     in->time += 100000000;
     kp_records_sample(in, 0x4020);
     kp_records_image(in, MAP, "/plugin", 0xc000);
-    expect_story(in, "exec:100/8 name:cc map:/usr/lib/dyld sample:100/8 unmap:100/0 "
+    expect_story(in, "exec:100/8 exit:100/7 name:cc map:/usr/lib/dyld sample:100/8 unmap:100/0 "
                      "map:/usr/lib/dyld map:/cc map:/lib sample:100/8 sample:100/8 sample:100/8 "
                      "map:/plugin");
 }
@@ -156,7 +157,8 @@ Test(kdebug_lifecycle, the_wait_for_a_list_is_bounded_and_holds_up_nobody_else) 
     kp_records_sample(in, 0xb);
     in->time += 4000000000;
     kp_records_sample(in, 0xb);
-    expect_story(in, "exec:100/8 name:cc thread:101/9 sample:101/9 sample:100/8 sample:101/9");
+    expect_story(
+        in, "exec:100/8 exit:100/7 name:cc thread:101/9 sample:101/9 sample:100/8 sample:101/9");
 }
 
 Test(kdebug_lifecycle, a_stored_exec_or_exit_releases_what_waits) {

@@ -56,7 +56,7 @@ typedef enum {
     KP_XNU_THREAD,  // Starts a thread on script.
     KP_XNU_FORK,    // Starts a copy of the process on script.
     KP_XNU_SPAWN,   // posix_spawn of program.
-    KP_XNU_EXEC,    // Of program, on a new thread.
+    KP_XNU_EXEC,    // Of program, on a new thread. It fails if there is no program.
     KP_XNU_EXIT,    // Of the whole process, with count as its status.
     KP_XNU_NAME,    // Calls the thread text.
     KP_XNU_DLOPEN,  // Of image.

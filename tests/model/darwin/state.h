@@ -282,7 +282,7 @@ xnu_thread *kp_xnu_new_thread(kp_xnu *xnu, xnu_thread *creator, xnu_process *pro
                               const kp_xnu_step *script);
 xnu_thread *kp_xnu_spawn(kp_xnu *xnu, xnu_thread *creator, xnu_process *child,
                          const kp_xnu_program *program);
-void kp_xnu_exec(kp_xnu *xnu, xnu_thread *thread, const kp_xnu_program *program);
+void kp_xnu_exec(kp_xnu *xnu, xnu_thread *old, const kp_xnu_program *program);
 void kp_xnu_finish_launch(kp_xnu *xnu, xnu_thread *thread);
 void kp_xnu_exit_thread(kp_xnu *xnu, xnu_thread *thread);
 // last ends after the others; it may be NULL.

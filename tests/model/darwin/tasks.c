@@ -140,7 +140,7 @@ static void become_zombie(kp_xnu *xnu, xnu_process *process) {
     }
 }
 
-typedef enum { PLAIN_EXIT, REPLACED, LAST_REPLACED } ending;
+typedef enum { PLAIN_EXIT, REPLACED, LAST_REPLACED, NEVER_USED } ending;
 
 // thread_terminate_self. After an exec, macOS 12 has cut the old threads off from the process.
 // Later releases keep a shadow of it, which exits under the same pid like any other.
@@ -152,11 +152,11 @@ static void terminate(kp_xnu *xnu, xnu_thread *thread, ending how) {
         kp_xnu_switched_in(xnu, thread);
     }
     kp_xnu_remove_thread(&process->threads, thread);
-    bool is_last = how == PLAIN_EXIT ? !process->threads.count : how == LAST_REPLACED;
+    bool is_last = how == PLAIN_EXIT ? !process->threads.count : how != REPLACED;
     bool has_process = how == PLAIN_EXIT || xnu->config.macos >= 13;
     if (thread->name[0])
         kp_xnu_log_thread_name(xnu, thread, 0x07010014);
-    if (has_process) {
+    if (has_process && how != NEVER_USED) {
         log_usage(xnu, thread, 0x0c040000, &thread->usage);
         kp_xnu_log(xnu, thread, 0x07000010, (uint64_t)process->pid, process->unique_id, 0, 0);
     }
@@ -194,7 +194,12 @@ void kp_xnu_exit_process(kp_xnu *xnu, xnu_process *process, xnu_thread *last, in
 }
 
 void kp_xnu_exec(kp_xnu *xnu, xnu_thread *old, const kp_xnu_program *program) {
-    xnu_thread *thread = create_thread(xnu, old, old->process, program->script, true);
+    xnu_thread *thread =
+        create_thread(xnu, old, old->process, program ? program->script : NULL, true);
+    if (!program) {
+        terminate(xnu, thread, NEVER_USED);
+        return;
+    }
     // thread_copy_resource_info, which took no instructions or cycles along on macOS 12.
     thread->usage = old->usage;
     if (xnu->config.macos < 13)

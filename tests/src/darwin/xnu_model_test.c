@@ -314,10 +314,11 @@ Test(xnu_model, a_family_of_processes_decodes_to_what_it_did) {
                                 {KP_XNU_SLEEP, KP_XNU_MS(20), hot},
                                 {KP_XNU_RUN, KP_XNU_MS(5), hot, .efficiency = true})};
     const kp_xnu_program parent = {
-        "parent", .script = KP_XNU_SCRIPT(
-                      {KP_XNU_FORK, .script = KP_XNU_SCRIPT({KP_XNU_RUN, KP_XNU_MS(4), hot},
-                                                            {KP_XNU_EXEC, .program = &child})},
-                      {KP_XNU_WAIT, .user = hot})};
+        "parent",
+        .script = KP_XNU_SCRIPT(
+            {KP_XNU_FORK, .script = KP_XNU_SCRIPT({KP_XNU_RUN, KP_XNU_MS(4), hot}, {KP_XNU_EXEC},
+                                                  {KP_XNU_EXEC, .program = &child})},
+            {KP_XNU_WAIT, .user = hot})};
     for (unsigned macos = 12; macos <= 13; macos++) {
         kp_xnu *xnu = kp_xnu_create(&(kp_xnu_config){.macos = macos, .efficiency_count = 2});
         caller calls = recorder(xnu);
