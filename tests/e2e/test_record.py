@@ -1,0 +1,249 @@
+"""`kprof record` and `kprof flame` on this machine's kernel."""
+
+import contextlib
+import os
+import resource
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from accounts import Terminal, account_of, await_ready, is_gone, public_programs, wait_until
+from harness import assert_one_line_error, folded, info, kprof, need_root, run, tool, weight
+
+RECORDING = Path("profile.kprof")
+QUICK = ("record", "--no-names")
+
+
+@pytest.fixture(scope="module")
+def programs(live):
+    with public_programs() as folder:
+        yield folder
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def anyone(request, programs):
+    with account_of(request.param, programs) as account:
+        yield account
+
+
+@pytest.fixture
+def me(programs):
+    with account_of("own", programs) as account:
+        yield account
+
+
+def assert_whole_with_work():
+    assert info(RECORDING)["complete"]
+    assert weight(folded(RECORDING), "recorded", "main", "work") >= 20
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_to_kprof_alone_reaches_the_command(anyone, number):
+    recorder = anyone.start(anyone.kprof_path, *QUICK, "--", anyone.target, "linger", 60)
+    pid = await_ready(recorder.stdout)
+    recorder.send_signal(number)
+    assert recorder.wait(60) == 128 + number
+    assert is_gone(pid)
+    assert_whole_with_work()
+
+
+def test_ctrl_c_on_a_terminal(anyone):
+    terminal = Terminal(anyone, anyone.kprof_path, *QUICK, "--", anyone.target, "linger", 60)
+    terminal.expect("samples")
+    terminal.expect("ready ")
+    terminal.type("\x03")
+    terminal.expect("next: `kprof flame`")
+    assert terminal.finish() == 130
+    assert_whole_with_work()
+
+
+def test_a_second_ctrl_c_kills_a_command_that_outlives_the_first(me):
+    terminal = Terminal(me, me.kprof_path, *QUICK, "--", me.target, "stubborn", 60)
+    terminal.expect("ready ")
+    terminal.type("\x03")
+    terminal.expect("press Ctrl-C again")
+    assert_whole_with_work()
+    terminal.type("\x03")
+    assert terminal.finish() == 128 + signal.SIGKILL
+
+
+def test_a_crashing_command(anyone):
+    anyone.kprof("record", "--", anyone.target, "crash", 60, status=128 + signal.SIGSEGV)
+    assert info(RECORDING)["has_names"]
+    assert_whole_with_work()
+
+
+def test_a_killed_recorder_leaves_a_readable_file(anyone):
+    recorder = anyone.start(anyone.kprof_path, *QUICK, "--", anyone.target, "linger", 60)
+    await_ready(recorder.stdout)
+    wait_until(lambda: RECORDING.exists() and RECORDING.stat().st_size, "a file")
+    wait_until(lambda: info(RECORDING)["samples"] >= 40, "samples in the file")
+    recorder.kill()
+    recorder.wait()
+    assert not info(RECORDING)["complete"]
+    assert weight(folded(RECORDING), "recorded", "work") >= 20
+    assert not list(Path().glob(".*.part"))
+
+
+def test_short_lived_children_are_attributed_and_named(anyone):
+    child = shutil.copy(anyone.target, anyone.folder / "short")
+    anyone.kprof(*QUICK, "-F", 2000, "--", anyone.target, "children", 200, child)
+    roots = {stack[0] for stack in folded(RECORDING, "--split", "pid") if "work" in stack}
+    assert len(roots) == 200
+    assert all(root.startswith("short") for root in roots)
+
+
+def test_attaching_sees_every_thread_and_ends_with_the_target(anyone):
+    target = anyone.start(anyone.target, "threads")
+    recorder = anyone.start(anyone.kprof_path, *QUICK, "-p", await_ready(target.stdout))
+    wait_until(RECORDING.exists, "sampling")
+    target.stdin.close()
+    assert recorder.wait(60) == 0
+    dump = kprof("symbolize", "--format", "perf-script", "--focus", "^work$").stdout
+    threads = {line.split()[1] for line in dump.splitlines() if line.startswith("recorded")}
+    assert len(threads) == 50
+
+
+def test_a_running_target_is_found_by_name_and_never_signalled(me):
+    name = f"named{os.getpid()}"
+    target = me.start(shutil.copy(me.target, me.folder / name), "work", 60000)
+    terminal = Terminal(me, me.kprof_path, *QUICK, "-p", name)
+    terminal.expect("recording: ")
+    wait_until(lambda: RECORDING.stat().st_size and info(RECORDING)["samples"], "samples")
+    terminal.process.terminate()
+    assert terminal.finish() == 0
+    me.kprof(*QUICK, "-p", name, "-d", "50ms", "-o", "timed")
+    assert target.poll() is None
+    assert {stack[0] for stack in folded(RECORDING)} == {name}
+    assert_one_line_error(me.kprof(*QUICK, "-p", name + "x", status=1), "no process is named")
+
+
+@pytest.mark.parametrize("script", ["trap '' TERM; exec sleep 100", "kill -STOP $$"])
+def test_duration_ends_a_command_that_hangs(me, script):
+    result = me.kprof(*QUICK, "-d", "300ms", "--", "sh", "-c", f"echo $$; {script}", timeout=60)
+    assert all(is_gone(pid) for pid in result.stdout.split())
+    assert info(RECORDING)["complete"]
+
+
+def test_it_ends_with_the_command_though_descendants_live(me):
+    recorder = me.start(me.kprof_path, *QUICK, "--", "sh", "-c", "sleep 100 & echo $!; exit 7")
+    assert recorder.wait(60) == 7
+    assert not is_gone(int(recorder.stdout.readline()))
+
+
+def test_the_command_inherits_what_it_would_without_kprof(me):
+    report = ("sh", "-c", "cat; env; ls /proc/$$/fd; grep 'Sig[IB]' /proc/self/status")
+    options = {
+        "input": "typed\n",
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+    }
+    assert (
+        me.kprof(*QUICK, "--", *report, **options).stdout
+        == run(*report, **me.options, **options).stdout
+    )
+
+
+@pytest.mark.parametrize(("command", "status"), [("no-such-program", 127), ("./text", 126)])
+def test_a_command_that_cannot_run_leaves_the_old_recording(me, command, status):
+    Path("text").touch()
+    RECORDING.write_text("earlier")
+    assert_one_line_error(me.kprof("record", "--", command, status=status), command)
+    assert RECORDING.read_text() == "earlier"
+    assert sorted(os.listdir()) == ["profile.kprof", "text"]
+
+
+def test_a_link_keeps_pointing_at_the_new_recording(me):
+    Path("real").write_text("earlier")
+    Path("link").symlink_to("real")
+    me.kprof(*QUICK, "-o", "link", "--", "true")
+    assert Path("link").is_symlink()
+    assert info("real")["complete"]
+    assert Path("real").stat().st_mode & 0o777 == 0o600
+    assert Path("real.old").read_text() == "earlier"
+
+
+def test_standard_output_holds_only_the_recording(me):
+    result = me.kprof("record", "-o", "-", "--", "echo", "hello", text=False)
+    RECORDING.write_bytes(result.stdout)
+    assert info(RECORDING)["complete"]
+    assert b"hello" in result.stderr
+    terminal = Terminal(me, me.kprof_path, "record", "-o", "-", "--", "true")
+    terminal.expect("garble the terminal")
+    assert terminal.finish() == 2
+
+
+def test_a_closed_pipe_ends_it_quietly(me):
+    target = me.start(me.target, "work", 60000)
+    recorder = me.start(me.kprof_path, "record", "-o", "-", "-p", target.pid)
+    recorder.stdout.close()
+    assert recorder.wait(60) == 1
+    assert "pipe" not in recorder.stderr.read()
+
+
+def test_a_pipe_that_nobody_reads_holds_up_neither_the_command_nor_the_user(me):
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    with contextlib.suppress(BlockingIOError):
+        while os.write(writer, bytes(4096)):
+            pass
+    os.set_blocking(writer, True)
+    command = (me.kprof_path, "record", "-o", "-", "--", me.target, "linger", 1)
+    recorder = me.start(*command, stdout=writer)
+    pid = await_ready(recorder.stderr)
+    recorder.terminate()
+    wait_until(lambda: is_gone(pid), "the command's end")
+    wait_until(lambda: recorder.terminate() or recorder.poll() is not None, "kprof's end")
+    assert recorder.returncode == 128 + signal.SIGTERM
+    os.close(reader)
+    os.close(writer)
+
+
+@pytest.mark.parametrize("output", ["missing/file", ".", "kept"])
+def test_an_unwritable_output_runs_nothing(me, output):
+    Path("kept").touch()
+    Path("kept.old").mkdir()
+    assert_one_line_error(me.kprof("record", "-o", output, "--", "touch", "ran", status=1), output)
+    assert not Path("ran").exists()
+
+
+def test_a_file_size_limit_is_an_error_and_the_old_file_comes_back(me):
+    RECORDING.write_text("earlier")
+    result = me.kprof(
+        *("record", "--", me.target, "work", 60),
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+    )
+    assert "cannot write profile.kprof" in result.stderr.splitlines()[-1]
+    assert os.listdir() == ["profile.kprof"]
+    assert RECORDING.read_text() == "earlier"
+
+
+def test_a_full_disk(me):
+    need_root()
+    if subprocess.run([tool("unshare"), "-m", "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    Path("disk").mkdir()
+    script = """mount -t tmpfs -o size=4k none disk && echo earlier >disk/out &&
+        "$0" record -o disk/out -- "$1" work 60; echo $? $(ls -A disk) $(cat disk/out)"""
+    result = run("unshare", "-m", "sh", "-c", script, me.kprof_path, me.target)
+    assert result.stdout == "1 out earlier\n"
+    assert_one_line_error(result, "disk/out", "No space left")
+
+
+def test_names_that_cannot_be_saved_are_only_a_warning(me):
+    alone = shutil.copy(me.kprof_path, me.folder)
+    result = run(alone, "record", "--", "sh", "-c", "exit 3", status=3)
+    assert "warning: names were not saved" in result.stderr
+    assert info(RECORDING)["complete"]
+
+
+def test_flame_records_draws_and_passes_on_the_status(me):
+    script = ("sh", "-c", f"{me.target} work 60; exit 4")
+    me.kprof("flame", "--no-open", "-o", "a.html", "--split", "none", "--", *script, status=4)
+    assert_whole_with_work()
+    assert "<html" in Path("a.html").read_text()
+    me.kprof("flame", RECORDING, "--no-open", "-o", "b.html", "--split", "none")
+    assert Path("b.html").read_text() == Path("a.html").read_text()
+    me.kprof("flame", "--split", "wrongly", "--", "touch", "ran", status=2)
+    assert not Path("ran").exists()
