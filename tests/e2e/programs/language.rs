@@ -1,4 +1,7 @@
-use std::hint::black_box;
+#[inline(always)]
+fn opaque<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 trait Work {
     fn work(&self) -> u64;
@@ -9,17 +12,17 @@ impl Work for [u64; 2] {
     fn work(&self) -> u64 {
         let mut sum = self[0];
         for i in 0..self[1] {
-            sum = black_box(sum ^ i);
+            sum = opaque(sum ^ i);
         }
         sum
     }
 }
 
 #[inline(never)]
-fn run<T: Work>(job: T) {
-    black_box(job.work());
+fn run<T: Work>(job: T) -> u64 {
+    opaque(job.work())
 }
 
 fn main() {
-    run(black_box([1, 200_000_000]));
+    opaque(run(opaque([1, 200_000_000])));
 }

@@ -231,3 +231,14 @@ Test(resolver, objective_c_categories_and_blocks) {
         kp_test_shell("rm -f app.o");
     }
 }
+
+Test(resolver, the_cache_notices_that_a_file_without_an_id_has_changed) {
+    uint64_t position;
+    kp_image image = build("-Wl,--build-id=none", &position);
+    kp_test_log()->verbose = true;
+    for (int run = 0; run < 2; run++)
+        cr_assert_str_eq(frames_at(start_run(&image), position), "inner:1 main:2");
+    kp_assert_contains(kp_test_logged(), "cached names");
+    kp_test_shell("'%s' --strip-debug app", kp_test_tool("llvm-strip"));
+    cr_assert_str_eq(frames_at(start_run(&image), position), "main:0");
+}
