@@ -2,12 +2,15 @@
 
 #include "formats/perf/abi.h"
 
-enum { MAX_CALLEES = 7, MAX_CALLERS = 1 << 18 };
+enum { MAX_CALLEES = 6, MAX_CALLERS = 1 << 17, FIRST_CAPACITY = 256 };
 
-// One cache line.
+// The profiled program keeps pushing the table out of the caches, so a lookup touches one line, and
+// a chain's lines are all fetched ahead. That is why this is not a kp_map.
 typedef struct kp_callees {
+    uint64_t caller;
     uint64_t addresses[MAX_CALLEES];
-    uint32_t count, newest;
+    uint8_t count, newest;
+    bool is_used;
 } callees;
 
 // Each chain's choices start on a byte, so that deflate can match chains that repeat.
@@ -16,8 +19,8 @@ typedef struct {
 } bit_queue;
 
 void kp_chain_model_deinit(kp_chain_model *model) {
-    kp_map_deinit(&model->places);
-    kp_vector_deinit(&model->callees);
+    free(model->memory);
+    *model = (kp_chain_model){0};
 }
 
 void kp_last_chain_deinit(kp_last_chain *last) {
@@ -26,28 +29,61 @@ void kp_last_chain_deinit(kp_last_chain *last) {
 }
 
 // Leaves are kept apart: they are many, and would push the few return addresses out.
+static uint64_t caller_key(uint64_t caller, bool is_leaf) {
+    return is_leaf ? ~caller : caller;
+}
+
+static size_t home_of(const kp_chain_model *model, uint64_t key) {
+    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> 40 & (model->capacity - 1);
+}
+
+static inline callees *probe(const kp_chain_model *model, uint64_t key) {
+    size_t place = home_of(model, key);
+    while (model->table[place].is_used && model->table[place].caller != key)
+        place = (place + 1) & (model->capacity - 1);
+    return &model->table[place];
+}
+
+// Called for each part, with its length, so that the table stays put meanwhile.
+static void make_room(kp_chain_model *model, size_t extra) {
+    if (model->count >= MAX_CALLERS)
+        kp_chain_model_deinit(model);
+    if (3 * (model->count + extra) < 2 * model->capacity)
+        return;
+    kp_chain_model old = *model;
+    model->capacity = KP_MAX(old.capacity, (size_t)FIRST_CAPACITY);
+    while (3 * (model->count + extra) >= 2 * model->capacity)
+        model->capacity *= 2;
+    model->memory = kp_alloc(model->capacity + 1, sizeof(callees));
+    model->table =
+        (callees *)((uint8_t *)model->memory + -(uintptr_t)model->memory % sizeof(callees));
+    // Written before it is read, so that each page faults once.
+    memset(model->table, 0, model->capacity * sizeof(callees));
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.table[i].is_used)
+            *probe(model, old.table[i].caller) = old.table[i];
+    free(old.memory);
+}
+
 static inline callees *callees_of(kp_chain_model *model, uint64_t caller, bool is_leaf) {
-    uint64_t key = is_leaf ? ~caller : caller;
-    const kp_map_value *place = kp_map_find(&model->places, key);
-    if (place)
-        return &model->callees.items[place->number];
-    if (model->callees.count == MAX_CALLERS) {
-        kp_map_deinit(&model->places);
-        model->callees.count = 0;
+    uint64_t key = caller_key(caller, is_leaf);
+    callees *known = probe(model, key);
+    if (!known->is_used) {
+        // With no callee yet, an address is coded as its distance from the caller.
+        *known = (callees){key, {caller}, .is_used = true};
+        model->count++;
     }
-    kp_map_insert(&model->places, key)->number = model->callees.count;
-    // With no callee yet, an address is coded as its distance from the caller.
-    kp_vector_push(&model->callees, (callees){.addresses = {caller}});
-    return &model->callees.items[model->callees.count - 1];
+    return known;
 }
 
 static void remember(callees *known, uint64_t address) {
-    known->newest = known->count < MAX_CALLEES ? known->count++ : (known->newest + 1) % MAX_CALLEES;
+    known->newest =
+        known->count < MAX_CALLEES ? known->count++ : (uint8_t)((known->newest + 1) % MAX_CALLEES);
     known->addresses[known->newest] = address;
 }
 
 static unsigned choice_width(const callees *known) {
-    static const uint8_t widths[MAX_CALLEES + 1] = {0, 1, 2, 2, 3, 3, 3, 3};
+    static const uint8_t widths[MAX_CALLEES + 1] = {0, 1, 2, 2, 3, 3, 3};
     return widths[known->count];
 }
 
@@ -57,24 +93,46 @@ static kp_u64s *resize_last(kp_last_chain *last, uint64_t marker, size_t count) 
     return frames;
 }
 
-static void pack_frame(callees *known, uint64_t address, bit_queue *queue, kp_buffer *columns) {
-    // Without a branch on the match, which could not be predicted.
+static inline uint32_t matches_of_three(const uint64_t *known, uint64_t address) {
+    return (known[0] == address) + 2U * (known[1] == address) + 4U * (known[2] == address);
+}
+
+// Nothing branches on the choice, which could not be predicted, unless the address is new.
+static inline void pack_frame(callees *known, uint64_t address, bit_queue *queue, uint8_t **choices,
+                              kp_buffer *columns) {
     uint32_t matches = 1U << known->count;
-    for (unsigned i = 0; i < MAX_CALLEES; i++)
-        matches |= (uint32_t)(known->addresses[i] == address) << i;
+    matches |= matches_of_three(known->addresses, address);
+    if (known->count > 3)
+        matches |= matches_of_three(known->addresses + 3, address) << 3;
     uint32_t choice = (uint32_t)__builtin_ctz(matches);
     queue->bits |= choice << queue->count;
     queue->count += choice_width(known);
-    if (queue->count >= 16) {
-        kp_buffer_put_u16(&columns[KP_CHAIN_CHOICES], (uint16_t)queue->bits);
-        queue->bits >>= 16;
-        queue->count -= 16;
-    }
+    memcpy(*choices, &queue->bits, sizeof queue->bits);
+    *choices += queue->count / 8;
+    queue->bits >>= queue->count & 8;
+    queue->count %= 8;
     if (choice < known->count)
         return;
     kp_buffer_put_uleb(&columns[KP_CHAIN_ADDRESSES],
                        kp_zigzag(address - known->addresses[known->newest]));
     remember(known, address);
+}
+
+// Works on copies, which the compiler can keep in registers although bytes are being stored.
+static void pack_frames(kp_chain_model *model, uint64_t caller, const uint64_t *frames,
+                        size_t count, bit_queue *queue, kp_buffer *columns) {
+    if (!count)
+        return;
+    kp_chain_model copy = *model;
+    bit_queue bits = *queue;
+    uint8_t *choices = kp_buffer_reserve(&columns[KP_CHAIN_CHOICES], count + sizeof bits);
+    for (size_t i = 1; i < count; i++)
+        __builtin_prefetch(&copy.table[home_of(&copy, caller_key(frames[i - 1], i + 1 == count))]);
+    for (size_t i = 0; i < count; caller = frames[i++])
+        pack_frame(callees_of(&copy, caller, i + 1 == count), frames[i], &bits, &choices, columns);
+    columns[KP_CHAIN_CHOICES].size = (size_t)(choices - columns[KP_CHAIN_CHOICES].data);
+    model->count = copy.count;
+    *queue = bits;
 }
 
 static uint64_t unpack_frame(callees *known, bit_queue *queue, kp_cursor *columns) {
@@ -112,14 +170,15 @@ void kp_chain_pack(kp_chain_model *model, kp_last_chain *last, kp_bytes chain, k
         kp_buffer_put_uleb(&columns[KP_CHAIN_SHAPES], left);
         kp_buffer_put_uleb(&columns[KP_CHAIN_SHAPES], 0 - marker);
         kp_buffer_put_uleb(&columns[KP_CHAIN_SHAPES], shared);
-        for (size_t i = shared; i < count; i++) {
+        for (size_t i = shared; i < count; i++)
             frames->items[i] = kp_load_u64(root - 8 * i);
-            pack_frame(callees_of(model, i ? frames->items[i - 1] : marker, i + 1 == count),
-                       frames->items[i], &queue, columns);
-        }
+        make_room(model, count);
+        pack_frames(model, shared ? frames->items[shared - 1] : marker, frames->items + shared,
+                    count - shared, &queue, columns);
         frames->count = count;
     }
-    kp_buffer_put(&columns[KP_CHAIN_CHOICES], &queue.bits, (queue.count + 7) / 8);
+    if (queue.count)
+        kp_buffer_put_u8(&columns[KP_CHAIN_CHOICES], (uint8_t)queue.bits);
 }
 
 void kp_chain_unpack(kp_chain_model *model, kp_last_chain *last, kp_cursor *columns, uint8_t *chain,
@@ -132,6 +191,7 @@ void kp_chain_unpack(kp_chain_model *model, kp_last_chain *last, kp_cursor *colu
         size_t length = end - left - (marker != 0);
         kp_u64s *frames = resize_last(last, marker, length);
         size_t shared = kp_cursor_uleb_up_to(shapes, KP_MIN(length, frames->count));
+        make_room(model, length);
         for (size_t i = shared; i < length; i++)
             frames->items[i] =
                 unpack_frame(callees_of(model, i ? frames->items[i - 1] : marker, i + 1 == length),

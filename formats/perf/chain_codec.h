@@ -4,15 +4,15 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "base/map.h"
 #include "base/memory.h"
 
 enum { KP_CHAIN_SHAPES, KP_CHAIN_CHOICES, KP_CHAIN_ADDRESSES, KP_CHAIN_COLUMN_COUNT };
 
 // All zeros is empty.
 typedef struct {
-    kp_map places; // From a caller to its place in callees.
-    KP_VECTOR(struct kp_callees) callees;
+    struct kp_callees *table; // By caller, with open addressing; aligned inside memory.
+    void *memory;
+    size_t capacity, count;
 } kp_chain_model;
 
 // A thread's last user frames and its last other frames, root first. All zeros is empty.

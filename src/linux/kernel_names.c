@@ -35,8 +35,10 @@ void kp_kernel_names_deinit(kp_kernel_names *names) {
 // Reads a line such as "ffffffffc0a01000 t name\t[module]". The name holds until the next call.
 static bool next_symbol(symbol_list *list, symbol *found, bool *is_code) {
     while (list->file && getline(&list->line, &list->capacity, list->file) > 0) {
-        char *at;
-        *found = (symbol){.address = strtoull(list->line, &at, 16)};
+        // strtoull would double the cost of the hundred thousand lines.
+        char *at = list->line;
+        for (*found = (symbol){0}; *at > ' '; at++)
+            found->address = found->address << 4 | (uint64_t)((*at & 15) + (*at >> 6) * 9);
         if (at[0] != ' ' || !at[1] || at[2] != ' ')
             continue;
         *is_code = strchr("tTwW", at[1]) != NULL;

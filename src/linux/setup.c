@@ -23,9 +23,11 @@
 enum {
     DEFAULT_STACK_SIZE = 32 << 10,
     LARGEST_STACK_SIZE = 63 << 10, // A record's size has 16 bits.
-    WAIT_STACK_SIZE = 512,         // Enough to get out of the C library.
-    RECORD_SIZE = 1024,            // Without a stack copy, at the most that is usual.
-    EVENT_RATE = 20000,            // A guess at samples a second when no timer sets the pace.
+    SMALLEST_STACK_SIZE = 512,
+    WAIT_STACK_SIZE = 4096, // Enough to get out of the C library, which has no frame pointers.
+    WAITS_IN_RING = 1024,
+    RECORD_SIZE = 1024, // Without a stack copy, at the most that is usual.
+    EVENT_RATE = 20000, // A guess at samples a second when no timer sets the pace.
     RING_MS = 250,
     SHORTEST_RING_MS = 50, // How long the recorder may be kept off the CPU without a loss.
     FREQUENT_EVENT_FLOOR = 10000,
@@ -62,7 +64,7 @@ static uint32_t fit_stack(const planner *self, size_t ring_size) {
     const kp_plan *plan = self->plan;
     size_t wanted = (wanted_stack_size(plan) + 7) & ~(size_t)7;
     size_t fitting = ring_size * 1000 / SHORTEST_RING_MS / sample_rate(plan);
-    fitting = KP_MAX(KP_MIN(fitting, ring_size / 8) & ~(size_t)511, (size_t)WAIT_STACK_SIZE);
+    fitting = KP_MAX(KP_MIN(fitting, ring_size / 8) & ~(size_t)511, (size_t)SMALLEST_STACK_SIZE);
     if (fitting < wanted)
         kp_warn(self->log,
                 "stack copies are shrunk from %s to %s to fit the %s buffers, so deep stacks may "
@@ -167,14 +169,15 @@ static bool add_counters(planner *self, kp_error *error) {
     return true;
 }
 
-static void add_waits(planner *self) {
+static void add_waits(planner *self, size_t ring_size) {
     self->setup->events[0].attr.context_switch = 1;
     if (!self->allows_kernel)
         return;
     struct perf_event_attr *attr = add_software_event(
         self, "context-switches", PERF_COUNT_SW_CONTEXT_SWITCHES, 1, KP_PERF_ROLE_WAIT);
     if (!self->plan->no_stack_memory && UNWIND_REGISTERS)
-        attr->sample_stack_user = WAIT_STACK_SIZE;
+        attr->sample_stack_user = (uint32_t)KP_MAX(
+            KP_MIN(ring_size / WAITS_IN_RING, WAIT_STACK_SIZE), SMALLEST_STACK_SIZE);
 }
 
 static void choose_sample_fields(const planner *self, struct perf_event_attr *attr) {
@@ -244,7 +247,7 @@ bool kp_linux_setup_init(kp_linux_setup *setup, const kp_linux_calls *calls, con
     if (!ok)
         return false;
     if (plan->wall)
-        add_waits(&self);
+        add_waits(&self, ring_size);
     complete_events(&self, ring_size);
     return true;
 }
