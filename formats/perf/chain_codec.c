@@ -77,8 +77,9 @@ static inline callees *callees_of(kp_chain_model *model, uint64_t caller, bool i
 }
 
 static void remember(callees *known, uint64_t address) {
-    known->newest =
-        known->count < MAX_CALLEES ? known->count++ : (uint8_t)((known->newest + 1) % MAX_CALLEES);
+    known->newest = (uint8_t)(known->count ? (known->newest + 1) % MAX_CALLEES : 0);
+    if (known->count < MAX_CALLEES)
+        known->count++;
     known->addresses[known->newest] = address;
 }
 

@@ -191,6 +191,8 @@ static void choose_sample_fields(const planner *self, struct perf_event_attr *at
     if (attr->sample_stack_user)
         attr->sample_type |= PERF_SAMPLE_STACK_USER;
     attr->sample_id_all = 1;
+    // Recent kernels ask for privilege unless this is said too.
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
     // Only for the clocks: some hardware drivers refuse the bit.
     attr->exclude_idle = kp_perf_is_clock(attr->type, attr->config);
 }
