@@ -12,9 +12,6 @@ enum {
     OLD_MAGIC_V3 = 0x1000,
     TAG_THREAD_MAP = 0x1d00,
     TAG_RECORDS = 0x1e00,
-    // Current tools use the same tags without the shift.
-    TAG_SHORT_THREAD_MAP = 0x1d,
-    TAG_SHORT_RECORDS = 0x1e,
 };
 
 enum {
@@ -198,11 +195,11 @@ static bool read_chunks(kp_kdebug_trace *trace, const kp_input *input, kp_error 
             return false;
         offset += sizeof chunk;
         bool whole = chunk.length <= input->size - offset;
-        if (chunk.tag == TAG_RECORDS || chunk.tag == TAG_SHORT_RECORDS) {
+        if (chunk.tag == TAG_RECORDS) {
             has_records = true;
             if (!read_record_chunk(trace, input, offset, &chunk, error))
                 return false;
-        } else if (chunk.tag == TAG_THREAD_MAP || chunk.tag == TAG_SHORT_THREAD_MAP) {
+        } else if (chunk.tag == TAG_THREAD_MAP) {
             if (!read_threads(trace, input, offset, chunk.length / sizeof *trace->threads.items,
                               error))
                 return false;

@@ -27,7 +27,7 @@ static void put_v3_start(kp_buffer *file, uint32_t magic) {
     kp_buffer_put_zeros(file, 12);
     put_chunk_header(file, 0x8001, 1, 5);
     kp_buffer_put_zeros(file, 8);
-    put_chunk_header(file, magic == 0x1000 ? 0x1d00 : 0x1d, 1, 128);
+    put_chunk_header(file, 0x1d00, 1, 128);
     put_map(file);
 }
 
@@ -38,7 +38,7 @@ static kp_buffer make_trace(variant kind, kp_bytes records) {
     if (kind >= V3_OLD) {
         put_v3_start(&file, kind == V3_OLD ? 0x1000 : 0x55aa0300);
         // The kernel leaves the time bound out of the length, and tools do not.
-        put_chunk_header(&file, kind == V3_OLD ? 0x1e00 : 0x1e, 1, 192);
+        put_chunk_header(&file, 0x1e00, 1, 192);
         kp_buffer_put_u64(&file, 0);
         kp_buffer_put(&file, records.data, 192);
         put_chunk_header(&file, 0x1e00, 1, records.size - 192 + 8);
@@ -142,7 +142,7 @@ Test(kdebug_import, compressed_variants_are_refused_by_name) {
         uint32_t tag, version;
         const char *start, *reason;
     } cases[] = {
-        {0x1e, 2, "bv41", "compressed with LZ4"},
+        {0x1e00, 2, "bv41", "compressed with LZ4"},
         {0x8020, 1, "bvx2", "compressed with LZFSE"},
         {0x1e00, 1, "????", "compressed or in an unknown form (chunk 0x1e00, version 1)"},
     };
