@@ -47,9 +47,9 @@ static uint8_t kind_of(uint64_t tag, bool has_children) {
 }
 
 static const abbreviation *known_abbreviation(const abbreviation_table *table, uint64_t code) {
-    if (code <= table->list.count && table->list.items[code - 1].code == code)
+    if (code - 1 < table->list.count && table->list.items[code - 1].code == code)
         return &table->list.items[code - 1];
-    const kp_map_value *index = kp_map_find(&table->by_code, code);
+    const kp_map_value *index = table->list.count ? kp_map_find(&table->by_code, code) : NULL;
     return index ? &table->list.items[index->number] : NULL;
 }
 

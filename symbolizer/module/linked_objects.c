@@ -32,7 +32,7 @@ typedef struct {
     kp_linked_objects *objects;
     linked_object *object;
     const kp_mapped_object *wanted;
-    const char *function; // Tells apart the objects of one name and time.
+    bool is_time_enough; // Not where namesakes, as in an archive, can share a time.
     bool saw_stale;
 } object_search;
 
@@ -123,6 +123,15 @@ static void index_functions(const kp_object *object, kp_map *addresses) {
     }
 }
 
+static bool defines_its_functions(const object_search *search) {
+    const kp_mapped_function *functions =
+        search->objects->map.functions.items + search->wanted->first_function;
+    for (size_t i = 0; i < search->wanted->function_count; i++)
+        if (!kp_map_find(&search->object->addresses, hash_name(functions[i].name)))
+            return false;
+    return true;
+}
+
 static void offer_object(object_search *search, kp_file *file, kp_bytes bytes, uint64_t modified) {
     if (search->wanted->modified && search->wanted->modified != modified) {
         search->saw_stale = true;
@@ -137,7 +146,7 @@ static void offer_object(object_search *search, kp_file *file, kp_bytes bytes, u
     index_functions(object, &search->object->addresses);
     if (kp_object_summarize(object)->arch ==
             kp_object_summarize(search->objects->binary.object)->arch &&
-        kp_map_find(&search->object->addresses, hash_name(search->function))) {
+        (search->is_time_enough || defines_its_functions(search))) {
         search->object->found = (kp_found){file, object};
         return;
     }
@@ -194,17 +203,18 @@ static void note_problem(const object_search *search) {
         objects->problem = problem;
 }
 
-static void find_object(kp_linked_objects *objects, const kp_mapped_function *function) {
-    linked_object *object = &objects->list[function->object];
-    object_search search = {objects, object, &objects->map.objects.items[function->object],
-                            function->name};
+static void find_object(kp_linked_objects *objects, size_t number) {
+    linked_object *object = &objects->list[number];
+    object_search search = {objects, object, &objects->map.objects.items[number]};
     object->was_sought = true;
     kp_bytes member;
     kp_strings paths = {0};
     list_candidates(objects, file_of(&objects->places->files, search.wanted->path, &member),
                     &paths);
-    for (size_t i = 0; i < paths.count && !object->found.object; i++)
+    for (size_t i = 0; i < paths.count && !object->found.object; i++) {
+        search.is_time_enough = i == 0 && !member.size && search.wanted->modified;
         offer_file(&search, paths.items[i], member);
+    }
     kp_vector_deinit(&paths);
     if (!object->found.object && member.size)
         offer_file(&search, search.wanted->path, (kp_bytes){0});
@@ -221,7 +231,7 @@ void kp_linked_objects_frames(kp_linked_objects *objects, uint64_t address,
         return;
     linked_object *object = &objects->list[function->object];
     if (!object->was_sought)
-        find_object(objects, function);
+        find_object(objects, function->object);
     // The linker moves each function on its own, so each is translated on its own.
     const kp_map_value *start = kp_map_find(&object->addresses, hash_name(function->name));
     if (!start || start->number == AMBIGUOUS)

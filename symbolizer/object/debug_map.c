@@ -15,8 +15,10 @@ void kp_debug_map_init(kp_debug_map *map, const kp_object *binary) {
     kp_nlist entry;
     for (uint64_t i = 0; kp_nlist_at(&table, i, &entry); i++) {
         if (entry.type == STAB_OBJECT) {
-            kp_vector_push(&map->objects, (kp_mapped_object){entry.name, entry.value});
+            kp_vector_push(&map->objects,
+                           (kp_mapped_object){entry.name, entry.value, map->functions.count});
             is_in_object = true;
+            function.name = NULL;
         } else if (entry.type == STAB_SOURCE && !*entry.name) {
             is_in_object = false;
         } else if (entry.type == STAB_FUNCTION && is_in_object && *entry.name) {
@@ -26,6 +28,7 @@ void kp_debug_map_init(kp_debug_map *map, const kp_object *binary) {
             kp_spans_add(&map->spans, function.address, function.address + entry.value,
                          ~map->functions.count);
             kp_vector_push(&map->functions, function);
+            map->objects.items[function.object].function_count++;
             function.name = NULL;
         }
     }

@@ -7,6 +7,7 @@
 typedef struct {
     const char *path;  // May be "archive(member)".
     uint64_t modified; // Seconds since 1970; 0 when the linker did not note it.
+    size_t first_function, function_count;
 } kp_mapped_object;
 
 typedef struct {

@@ -114,7 +114,7 @@ static bool read_parts(kp_shared_cache *cache, kp_error *error) {
     }
     static const uint8_t none[UUID_SIZE];
     kp_bytes id = kp_cursor_take(&field, UUID_SIZE);
-    if (id.size && memcmp(id.data, none, UUID_SIZE) != 0)
+    if (id.data && memcmp(id.data, none, UUID_SIZE) != 0)
         kp_vector_push(&cache->parts, (kp_cache_part){id, ".symbols", true});
     return kp_cursor_check(&table, error);
 }

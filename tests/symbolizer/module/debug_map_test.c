@@ -79,3 +79,21 @@ Test(dwarf_debug_map, a_stale_or_missing_object_costs_only_its_lines) {
     kp_assert_frames(kp_lookup_open(&image, NULL), first, "first");
     kp_assert_contains(kp_test_logged(), "lib.a: it is not a whole archive");
 }
+
+Test(dwarf_debug_map, members_of_one_name_and_time_are_told_apart_by_their_functions) {
+    kp_test_compile_macho("main", KP_ARCH_ARM64, "volatile int sink; int main(void) { return 0; }",
+                          "");
+    compile_part("a/same", KP_ARCH_ARM64, "first");
+    compile_part("b/same", KP_ARCH_ARM64, "second");
+    kp_test_shell("'%s' --format=darwin qcD lib.a ?/same.o", kp_test_tool("llvm-ar"));
+    const char *program = kp_test_link_macho("app", KP_ARCH_ARM64, "-all_load main.o lib.a");
+    kp_image image = kp_test_image(program);
+    uint64_t second_hidden = strtoull(
+        kp_test_shell("'%s' -n app | grep _hidden | tail -n 1", kp_test_tool("llvm-nm")), NULL, 16);
+    kp_spot spot;
+    cr_assert(kp_module_locate(kp_lookup_open(&image, NULL),
+                               second_hidden - kp_test_base_address(program), &spot));
+    const kp_source_frame *frames;
+    cr_assert_gt(kp_binary_frames(spot.binary, spot.address, &frames), 0);
+    cr_assert_str_eq(frames[0].file, kp_test_path("b/same.c"));
+}
