@@ -45,10 +45,13 @@ static const kp_perf_attr *find_attr(const kp_perf_attrs *attrs, const kp_perf_r
     const uint8_t *field = memchr(fields.items, wanted, fields.count);
     if (!field)
         return first;
-    if (record->bytes.size < KP_PERF_HEADER_SIZE + 8 * fields.count)
+    // Counted from the header in a sample, and from the end in any other record.
+    size_t before = (size_t)(field - fields.items),
+           words = is_sample ? before + 1 : fields.count - before;
+    if (record->bytes.size < KP_PERF_HEADER_SIZE + 8 * words)
         return NULL;
-    size_t start = is_sample ? KP_PERF_HEADER_SIZE : record->bytes.size - 8 * fields.count;
-    uint64_t id = kp_load_u64(record->bytes.data + start + 8 * (field - fields.items));
+    uint64_t id =
+        kp_load_u64(record->bytes.data + (is_sample ? 8 * words : record->bytes.size - 8 * words));
     // The perf tool gives id 0 to the records that it makes up.
     return id ? kp_perf_attrs_find(attrs, id) : first;
 }

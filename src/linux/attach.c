@@ -1,5 +1,6 @@
 #include "src/linux/attach.h"
 
+#include "base/text.h"
 #include "src/linux/proc.h"
 
 #include <errno.h>
@@ -8,13 +9,6 @@ void kp_attacher_deinit(kp_attacher *attacher) {
     kp_map_deinit(&attacher->family);
     kp_map_deinit(&attacher->tried);
     attacher->opened = 0;
-}
-
-static bool is_named(const kp_target *target, int32_t pid) {
-    for (size_t i = 0; i < target->pid_count; i++)
-        if (target->pids[i] == pid)
-            return true;
-    return false;
 }
 
 static bool visit_process(kp_attacher *attacher, int32_t pid, kp_error *error) {
@@ -30,22 +24,36 @@ static bool visit_process(kp_attacher *attacher, int32_t pid, kp_error *error) {
             ok = error->os_errno == ESRCH;
     }
     kp_vector_deinit(&tids);
-    if (ok || is_named(attacher->target, pid) ||
-        (error->os_errno != EACCES && error->os_errno != EPERM))
-        return ok;
-    kp_warn(attacher->log, "a descendant is left out: %s", error->message);
+    return ok;
+}
+
+static bool visit_descendants(kp_attacher *attacher, kp_error *error) {
+    kp_proc_add_descendants(&attacher->family, attacher->target->recorder_pid);
+    size_t left_out = 0;
+    kp_error refusal;
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&attacher->family, &at));) {
+        if (visit_process(attacher, (int32_t)entry->key, error))
+            continue;
+        if (error->os_errno != EACCES && error->os_errno != EPERM)
+            return false;
+        if (!left_out++)
+            refusal = *error;
+    }
+    if (left_out)
+        kp_warn(attacher->log, "leaving out %zu descendant%s: %s", left_out, kp_plural(left_out),
+                refusal.message);
     return true;
 }
 
 bool kp_attacher_visit(kp_attacher *attacher, kp_error *error) {
     const kp_target *target = attacher->target;
-    for (size_t i = 0; i < target->pid_count; i++)
+    for (size_t i = 0; i < target->pid_count; i++) {
         kp_map_insert(&attacher->family, (uint64_t)target->pids[i]);
-    kp_proc_add_descendants(&attacher->family, target->recorder_pid);
-    const kp_map_entry *entry;
-    for (size_t at = 0; (entry = kp_map_next(&attacher->family, &at));)
-        if (!visit_process(attacher, (int32_t)entry->key, error))
+        if (!visit_process(attacher, target->pids[i], error))
             return false;
-    return attacher->opened ||
-           kp_fail_os(error, ESRCH, "cannot attach to process %d", target->pids[0]);
+    }
+    return visit_descendants(attacher, error) &&
+           (attacher->opened ||
+            kp_fail_os(error, ESRCH, "cannot attach to process %d", target->pids[0]));
 }

@@ -21,14 +21,15 @@
 #endif
 
 enum {
-    DEFAULT_STACK_SIZE = 32 << 10,
+    DEFAULT_STACK_SIZE = 48 << 10,
+    AMPLE_STACK_SIZE = 32 << 10,   // A default that shrinks no further is not worth a warning.
     LARGEST_STACK_SIZE = 63 << 10, // A record's size has 16 bits.
     SMALLEST_STACK_SIZE = 512,
     WAIT_STACK_SIZE = 4096, // Enough to get out of the C library, which has no frame pointers.
     WAITS_IN_RING = 1024,
     RECORD_SIZE = 1024, // Without a stack copy, at the most that is usual.
     EVENT_RATE = 20000, // A guess at samples a second when no timer sets the pace.
-    RING_MS = 250,
+    RING_MS = 160,
     SHORTEST_RING_MS = 50, // How long the recorder may be kept off the CPU without a loss.
     FREQUENT_EVENT_FLOOR = 10000,
     HARDWARE_EVENT_FLOOR = 100,
@@ -66,11 +67,11 @@ static uint32_t fit_stack(const planner *self, size_t ring_size) {
     size_t fitting = ring_size * 1000 / SHORTEST_RING_MS / sample_rate(plan);
     fitting = KP_MAX(KP_MIN(fitting, ring_size / 8) & ~(size_t)511, (size_t)SMALLEST_STACK_SIZE);
     if (fitting < wanted)
-        kp_warn(self->log,
-                "stack copies are shrunk from %s to %s to fit the %s buffers, so deep stacks may "
-                "be cut off; for more, lower the rate, raise `ulimit -l` or add --sudo",
-                kp_show_size(wanted).text, kp_show_size(fitting).text,
-                kp_show_size(ring_size).text);
+        (plan->stack_size || fitting < AMPLE_STACK_SIZE ? kp_warn : kp_detail)(
+            self->log,
+            "stack copies are shrunk from %s to %s to fit the %s buffers, so deep stacks may "
+            "be cut off; for more, lower the rate, raise `ulimit -l` or add --sudo",
+            kp_show_size(wanted).text, kp_show_size(fitting).text, kp_show_size(ring_size).text);
     else if (wanted && wanted < plan->stack_size)
         kp_warn(self->log, "stack copies are shrunk to %s, the most that a record holds",
                 kp_show_size(wanted).text);
@@ -86,8 +87,8 @@ static struct perf_event_attr *add_event(planner *self, const kp_event_choice *c
         return NULL;
     if (!kp_linux_counts_nothing(&event->attr))
         return &event->attr;
-    kp_error_set(error, KP_REFUSED, "%s happen in the kernel, so none count in user mode; %s",
-                 choice->name, choice->kernel ? KP_LINUX_KERNEL_REMEDY : "leave out :u");
+    kp_error_set(error, KP_REFUSED, "%s can be counted only in the kernel; %s", choice->name,
+                 choice->kernel ? KP_LINUX_KERNEL_REMEDY : "leave out :u");
     return NULL;
 }
 
