@@ -53,7 +53,7 @@ target_link_libraries(kp_base PUBLIC Threads::Threads m)
 
 kprof_library(kp_formats formats "^$")
 target_link_libraries(kp_formats PUBLIC kp_base ZLIB::ZLIB)
-include(cmake/flame_assets.cmake OPTIONAL)
+include(cmake/flame_assets.cmake)
 
 # src/darwin and src/freebsd build everywhere, but for the native files that reach the real OS.
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
@@ -73,7 +73,6 @@ kprof_library(kp_symbolizer symbolizer "/main\\.c$")
 target_link_libraries(kp_symbolizer PUBLIC kp_formats ${CMAKE_DL_LIBS})
 kprof_program(kprof-symbolizer kp_symbolizer symbolizer/main.c)
 include(cmake/libdwarf.cmake)
-include(cmake/cxx_runtime.cmake OPTIONAL)
 
 add_subdirectory(packaging)
 if(KPROF_FUZZ)

@@ -4,12 +4,8 @@ pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 # The model kernels. They need no Criterion, so that whole programs can run on them too.
 file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS model/*.c)
 list(FILTER model_sources EXCLUDE REGEX "/model/[^/]*/(frameworks|programs)/")
-if(model_sources)
-    add_library(kp_models STATIC ${model_sources})
-    target_link_libraries(kp_models PUBLIC kp_recorder)
-else()
-    add_library(kp_models INTERFACE)
-endif()
+add_library(kp_models STATIC ${model_sources})
+target_link_libraries(kp_models PUBLIC kp_recorder)
 
 # Each folder that mirrors the tree holds NAME_test.c files and their helpers. A folder called
 # programs holds what tests compile and run themselves.
