@@ -25,7 +25,7 @@ Test(darwin_counting, a_tree_is_counted_exactly_through_threads_children_and_exe
             PROGRAM("cc", {KP_XNU_RUN, MS(1) / 4, STACK(PC(2)), RATES}, {RUN(4, 2), RATES});
         kp_rig_launch(rig, PROGRAM("make", {KP_XNU_THREAD, .script = SCRIPT({RUN(10, 1), RATES})},
                                    {KP_XNU_SPAWN, .program = cc},
-                                   {KP_XNU_FORK, .script = SCRIPT({RUN(3, 3), RATES},
+                                   {KP_XNU_FORK, .script = SCRIPT({RUN(3, 3), RATES}, {FAILED_EXEC},
                                                                   {KP_XNU_EXEC, .program = cc})},
                                    {RUN(20, 4), STACK(KP_XNU_KERNEL_TEXT), RATES}, {KP_XNU_WAIT}));
         kp_count_result result;

@@ -15,6 +15,7 @@
 // Steps.
 #define RUN(ms, number) KP_XNU_RUN, MS(ms), STACK(PC(number), PC(99))
 #define SLEEP(ms, number) KP_XNU_SLEEP, MS(ms), STACK(PC(number), PC(99))
+#define FAILED_EXEC KP_XNU_EXEC, .program = NULL
 #define FOR_EVER KP_XNU_REPEAT, .count = UINT64_MAX
 // A program of one image, whose file does not exist.
 #define PROGRAM(name, ...)                                                                         \

@@ -44,9 +44,10 @@ Test(darwin_sifter, two_hundred_short_lived_children_are_attributed_and_named) {
         kp_rig *rig = kp_rig_create((kp_xnu_config){.macos = macos});
         const kp_xnu_program *cc = PROGRAM("cc", {RUN(5, 2)});
         int pid = kp_rig_launch(
-            rig, PROGRAM("make", {KP_XNU_SPAWN, .program = cc},
-                         {KP_XNU_FORK, .script = SCRIPT({KP_XNU_EXEC, .program = cc})},
-                         {KP_XNU_WAIT}, {KP_XNU_REPEAT, .count = 100}));
+            rig,
+            PROGRAM("make", {KP_XNU_SPAWN, .program = cc},
+                    {KP_XNU_FORK, .script = SCRIPT({FAILED_EXEC}, {KP_XNU_EXEC, .program = cc})},
+                    {KP_XNU_WAIT}, {KP_XNU_REPEAT, .count = 100}));
         kp_rig_record(rig, 5000);
         for (int child = pid + 1; child <= pid + 200; child++) {
             cr_assert_eq(kp_rig_sum(rig, "samples", child, PC(2)), 5);
