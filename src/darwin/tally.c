@@ -47,7 +47,12 @@ void kp_darwin_tally_take(kp_darwin_tally *tally, const kp_kdebug_record *record
     if (bracket && !bracket->idle && bracket->samplers & KP_SAMPLER_PMC_THREAD) {
         take_reading(tally, bracket);
     } else if (record->id == KP_KDEBUG_NEW_THREAD) {
-        thread_of(tally, record->args[0]);
+        // One that is made for an exec never runs, and logs no exit, unless the exec succeeds.
+        thread_of(tally, record->args[0])->has_exited = record->args[2] != 0;
+    } else if (record->id == KP_KDEBUG_EXEC) {
+        thread *state = kp_map_pointer(&tally->threads, record->tid);
+        if (state)
+            state->has_exited = false;
     } else if (record->id == KP_KDEBUG_THREAD_GONE) {
         thread *state = kp_map_pointer(&tally->threads, record->args[0]);
         if (state && state->has_exited) {
