@@ -117,7 +117,7 @@ static void read_build_ids(parser *self, kp_bytes entries) {
         kp_bytes id = kp_cursor_take(&cursor, KP_PERF_BUILD_ID_SIZE);
         uint8_t size = (uint8_t)kp_cursor_u32(&cursor);
         const char *path = kp_cursor_string(&cursor);
-        if (cursor.failed || (misc & KP_PERF_MODE_MASK) >= KP_PERF_MODE_GUEST_KERNEL ||
+        if (cursor.failed || !id.data || (misc & KP_PERF_MODE_MASK) >= KP_PERF_MODE_GUEST_KERNEL ||
             self->build_ids.size > MAX_SECTION_SIZE)
             continue;
         // Older versions pad a shorter id with zeros, and do not give its size.

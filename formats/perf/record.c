@@ -8,9 +8,9 @@ static const uint32_t field_bits[KP_PERF_FIELD_COUNT] = {
 
 kp_perf_fields kp_perf_sample_fields(const kp_perf_attr *attr) {
     kp_perf_fields fields = {0};
-    for (uint8_t field = 0; field < KP_PERF_FIELD_COUNT; field++)
+    for (size_t field = 0; field < KP_PERF_FIELD_COUNT; field++)
         if (attr->sample_type & field_bits[field])
-            fields.items[fields.count++] = field;
+            fields.items[fields.count++] = (uint8_t)field;
     return fields;
 }
 

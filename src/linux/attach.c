@@ -27,13 +27,20 @@ static bool visit_process(kp_attacher *attacher, int32_t pid, kp_error *error) {
     return ok;
 }
 
+static bool is_named(const kp_target *target, int32_t pid) {
+    for (size_t i = 0; i < target->pid_count; i++)
+        if (target->pids[i] == pid)
+            return true;
+    return false;
+}
+
 static bool visit_descendants(kp_attacher *attacher, kp_error *error) {
-    kp_proc_add_descendants(&attacher->family, attacher->target->recorder_pid);
     size_t left_out = 0;
     kp_error refusal;
     const kp_map_entry *entry;
     for (size_t at = 0; (entry = kp_map_next(&attacher->family, &at));) {
-        if (visit_process(attacher, (int32_t)entry->key, error))
+        int32_t pid = (int32_t)entry->key;
+        if (is_named(attacher->target, pid) || visit_process(attacher, pid, error))
             continue;
         if (error->os_errno != EACCES && error->os_errno != EPERM)
             return false;
@@ -48,11 +55,14 @@ static bool visit_descendants(kp_attacher *attacher, kp_error *error) {
 
 bool kp_attacher_visit(kp_attacher *attacher, kp_error *error) {
     const kp_target *target = attacher->target;
-    for (size_t i = 0; i < target->pid_count; i++) {
+    for (size_t i = 0; i < target->pid_count; i++)
         kp_map_insert(&attacher->family, (uint64_t)target->pids[i]);
+    // Processes are listed before any is opened, and each one's threads before any of them is. So
+    // none that the first visit opens can have inherited events.
+    kp_proc_add_descendants(&attacher->family, target->recorder_pid);
+    for (size_t i = 0; i < target->pid_count; i++)
         if (!visit_process(attacher, target->pids[i], error))
             return false;
-    }
     return visit_descendants(attacher, error) &&
            (attacher->opened ||
             kp_fail_os(error, ESRCH, "cannot attach to process %d", target->pids[0]));

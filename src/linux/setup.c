@@ -50,7 +50,7 @@ static uint64_t sample_rate(const kp_plan *plan) {
 }
 
 static size_t wanted_stack_size(const kp_plan *plan) {
-    if (!plan->unwind_dwarf || !UNWIND_REGISTERS)
+    if (!plan->unwind_dwarf || UNWIND_REGISTERS == 0)
         return 0;
     return plan->stack_size ? KP_MIN(plan->stack_size, LARGEST_STACK_SIZE) : DEFAULT_STACK_SIZE;
 }
@@ -176,7 +176,7 @@ static void add_waits(planner *self, size_t ring_size) {
         return;
     struct perf_event_attr *attr = add_software_event(
         self, "context-switches", PERF_COUNT_SW_CONTEXT_SWITCHES, 1, KP_PERF_ROLE_WAIT);
-    if (!self->plan->no_stack_memory && UNWIND_REGISTERS)
+    if (!self->plan->no_stack_memory && UNWIND_REGISTERS != 0)
         attr->sample_stack_user = (uint32_t)KP_MAX(
             KP_MIN(ring_size / WAITS_IN_RING, WAIT_STACK_SIZE), SMALLEST_STACK_SIZE);
 }

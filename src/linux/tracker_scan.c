@@ -38,20 +38,20 @@ static bool parse_mapping(char *line, kp_perf_notice *mapping) {
     return true;
 }
 
-static void add_mapping(const scan *self, kp_perf_notice *mapping) {
+static void add_mapping(const scan *self, kp_perf_notice mapping) {
     char scratch[KP_PERF_PATH_SIZE], path[KP_PERF_PATH_SIZE];
     kp_build_id id = {0};
-    int descriptor = *mapping->text == '/' ? kp_open_mapped_file(mapping, path) : -1;
+    int descriptor = *mapping.text == '/' ? kp_open_mapped_file(&mapping, path) : -1;
     if (descriptor >= 0) {
         id = kp_build_id_of_file(descriptor);
         close(descriptor);
     }
-    mapping->build_id = kp_bytes_of(id.bytes, id.size);
+    mapping.build_id = kp_bytes_of(id.bytes, id.size);
     kp_event event;
-    if (!kp_perf_user_mapping(mapping, scratch, &event))
+    if (!kp_perf_user_mapping(&mapping, scratch, &event))
         return;
     if (event.map.image.kind == KP_IMAGE_JIT)
-        kp_jit_maps_add(&self->tracker->jit_maps, mapping->pid);
+        kp_jit_maps_add(&self->tracker->jit_maps, mapping.pid);
     else if (descriptor >= 0)
         kp_file_hints_apply(&self->tracker->hints, path, &event.map.image);
     add(self, event);
@@ -63,7 +63,7 @@ static void add_mappings(scan *self, int32_t pid, int32_t tid) {
     for (char *line; (line = strsep(&lines, "\n"));) {
         kp_perf_notice mapping = {.pid = pid};
         if (parse_mapping(line, &mapping))
-            add_mapping(self, &mapping);
+            add_mapping(self, mapping);
     }
 }
 

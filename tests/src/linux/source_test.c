@@ -82,8 +82,11 @@ static int open_event(struct perf_event_attr *attr, int32_t tid, int cpu, int gr
     if (is_denied || (test.is_old && is_new))
         return -1;
     int descriptor = kp_linux_system_calls.open_event(attr, tid, cpu, group);
-    if (test.starts_thread && tid == test.target && cpu == sysconf(_SC_NPROCESSORS_ONLN) - 1)
+    bool is_last = cpu < 0 || cpu == sysconf(_SC_NPROCESSORS_ONLN) - 1;
+    if (test.starts_thread && tid == test.target && is_last) {
+        test.starts_thread = false;
         order(START_THREAD);
+    }
     return descriptor;
 }
 
@@ -93,10 +96,12 @@ static void *map_ring(int descriptor, size_t size) {
     return is_too_large ? MAP_FAILED : kp_linux_system_calls.map_ring(descriptor, size);
 }
 
-static bool try_to_start(kp_plan plan, kp_error *error) {
-    static const kp_linux_calls calls = {open_event, map_ring, "/nonexistent"};
-    if (!kp_linux_check_access(&kp_linux_system_calls, error))
-        kp_test_skip(error->message);
+static const kp_linux_calls calls = {open_event, map_ring, "/nonexistent"};
+
+static kp_target start_target(void) {
+    kp_error error;
+    if (!kp_linux_check_access(&kp_linux_system_calls, &error))
+        kp_test_skip(error.message);
     int ends[2];
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     test.target = fork();
@@ -104,7 +109,11 @@ static bool try_to_start(kp_plan plan, kp_error *error) {
     if (!test.target)
         obey(ends[1]);
     test.line = ends[0];
-    plan.target = (kp_target){KP_TARGET_RUNNING, 1, {test.target}, getpid()};
+    return (kp_target){KP_TARGET_RUNNING, 1, {test.target}, getpid()};
+}
+
+static bool try_to_start(kp_plan plan, kp_error *error) {
+    plan.target = start_target();
     plan.frequency = plan.frequency ? plan.frequency : 997;
     kp_platform platform = kp_linux_platform(&calls);
     test.capture = kp_capture_create();
@@ -121,10 +130,12 @@ static void record(kp_plan plan, char letter) {
 }
 
 static void clean_up(void) {
-    if (!test.source)
+    if (test.source) {
+        test.source->destroy(test.source);
+        kp_capture_destroy(test.capture);
+    }
+    if (!test.target)
         return;
-    test.source->destroy(test.source);
-    kp_capture_destroy(test.capture);
     close(test.line);
     waitpid(test.target, NULL, 0);
 }
@@ -183,13 +194,31 @@ Test(linux_source, an_old_kernel_samples_counters_by_themselves) {
     kp_assert_contains(kp_test_logged(), "before Linux 6.12");
     int64_t cpu = kp_capture_total(test.capture, "cpu");
     cr_assert_float_eq(kp_capture_total(test.capture, "clock") / (double)cpu, 1, 0.25);
-    cr_assert_eq(kp_capture_total(test.capture, "samples") * (KP_SECOND / 997), cpu);
+    cr_assert_eq(kp_capture_total(test.capture, "samples") * (int64_t)(KP_SECOND / 997), cpu);
 }
 
 Test(linux_source, a_thread_born_during_the_attach_is_sampled_once) {
     test.starts_thread = true;
     record((kp_plan){0}, SPIN_THREAD);
-    cr_assert_float_eq(kp_capture_total(test.capture, "cpu") / 1e6, SPIN_MS, SPIN_MS * 0.4);
+    double cpu_ms = (double)kp_capture_total(test.capture, "cpu") / 1e6;
+    cr_assert_float_eq(cpu_ms, SPIN_MS, SPIN_MS * 0.4, "%g ms", cpu_ms);
+}
+
+Test(linux_source, a_thread_born_during_the_attach_is_counted_once) {
+    test.starts_thread = true;
+    kp_count_plan plan = {
+        start_target(), true, 2, {{"", "task-clock", true, true}, {"", "cycles", true, true}}};
+    kp_platform platform = kp_linux_platform(&calls);
+    kp_error error;
+    kp_count_result result;
+    kp_counting *counting = platform.create_counting(&platform, &plan, kp_test_log(), &error);
+    kp_assert_ok(counting->start(counting, &error));
+    order(SPIN_THREAD);
+    kp_assert_ok(counting->stop(counting, &result, &error));
+    counting->destroy(counting);
+    cr_assert_float_eq(result.counts[0].value / 1e6, SPIN_MS, SPIN_MS * 0.4);
+    cr_assert_float_eq((result.user_ns + result.system_ns) / 1e6, SPIN_MS, SPIN_MS * 0.4);
+    cr_assert_eq(result.counts[1].state, KP_COUNT_UNSUPPORTED);
 }
 
 static size_t open_descriptors(void) {
