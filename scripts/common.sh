@@ -82,7 +82,7 @@ need_test_tools() {
           golang-go=go rustc=rustc nodejs=node linux-perf=perf sudo=sudo xz-utils=xz libzstd1
           protobuf-compiler=protoc golang-github-google-pprof-dev libdevel-nytprof-perl
           chromium=chromium chromium-driver=chromedriver python3-selenium openssl=openssl
-          zsh=zsh fish=fish mandoc=mandoc file=file dpkg-dev" \
+          dwz=dwz binutils=readelf python3 zsh=zsh fish=fish mandoc=mandoc file=file dpkg-dev" \
         "pkgconf=pkg-config criterion pytest=pytest llvm lld go=go"
     # Homebrew keeps LLVM's tools off the PATH.
     have apt-get || ! have brew || PATH=$PATH:$(brew --prefix)/opt/llvm/bin
