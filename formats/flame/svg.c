@@ -116,8 +116,7 @@ void kp_flame_write_svg(const kp_profile *profile, const kp_view *view, const ch
     picture p = {.type = &profile->types.items[view->value], .top = 2 * MARGIN, .out = &heading};
     kp_frames_init(&p.frames, profile, view);
     p.tree = kp_call_tree_build(&p.frames, view->value, narrowest / (double)WIDTH);
-    for (size_t row = 0; row < kp_profile_row_count(profile); row++)
-        p.is_differential = p.is_differential || kp_row_is_baseline(profile, row);
+    p.is_differential = kp_profile_is_differential(profile);
     size_t rows = 0;
     for (size_t i = 0; i < p.tree.calls.count; i++)
         rows = KP_MAX(rows, p.tree.calls.items[i].depth + 1);

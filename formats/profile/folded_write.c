@@ -80,10 +80,9 @@ static void token_table_deinit(token_table *tokens) {
 }
 
 static bool starts_token(const token_table *tokens, size_t rank, size_t other) {
-    kp_bytes start;
-    return other < tokens->texts.keys.count &&
-           kp_bytes_slice(tokens->by_rank[other], 0, tokens->by_rank[rank].size, &start) &&
-           kp_bytes_equal(start, tokens->by_rank[rank]);
+    kp_bytes start = tokens->by_rank[rank];
+    return other < tokens->texts.keys.count && tokens->by_rank[other].size >= start.size &&
+           memcmp(tokens->by_rank[other].data, start.data, start.size) == 0;
 }
 
 static void put_line(kp_buffer *out, const line *entry, size_t from) {

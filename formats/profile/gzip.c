@@ -26,7 +26,7 @@ static int step(z_stream *stream, int (*code)(z_stream *, int), int flush, kp_by
     stream->avail_out = STEP;
     int status = code(stream, flush);
     size_t used = offered - stream->avail_in;
-    kp_bytes_slice(*input, used, input->size - used, input);
+    *input = kp_bytes_of(stream->next_in, input->size - used);
     out->size += STEP - stream->avail_out;
     return status;
 }
@@ -67,7 +67,7 @@ void kp_gzip_put(kp_gzip *gzip, kp_bytes bytes, kp_buffer *out) {
 }
 
 void kp_gzip_finish(kp_gzip *gzip, kp_buffer *out) {
-    kp_bytes nothing = {0};
+    kp_bytes nothing = kp_bytes_of_string("");
     while (step(&gzip->stream, deflate, Z_FINISH, &nothing, out) == Z_OK)
         continue;
     deflateEnd(&gzip->stream);

@@ -26,3 +26,10 @@ static inline bool kp_row_is_baseline(const kp_profile *profile, size_t row) {
     return kp_profile_context(profile, kp_profile_row(profile, row)->context)->flags &
            KP_CONTEXT_BASELINE;
 }
+
+static inline bool kp_profile_is_differential(const kp_profile *profile) {
+    for (size_t i = 0; i < kp_profile_context_count(profile); i++)
+        if (kp_profile_context(profile, i)->flags & KP_CONTEXT_BASELINE)
+            return true;
+    return false;
+}

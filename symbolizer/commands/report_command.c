@@ -34,6 +34,10 @@ static int run(kp_invocation *invocation) {
     double smallest = 0;
     bool ok = kp_output_open(&output, NULL, 0, &error) && check(settings, &smallest, &error) &&
               kp_load(&request, &profile, invocation->log, &error);
+    if (ok && kp_profile_is_differential(&profile))
+        ok = kp_fail(&error, KP_UNSUPPORTED,
+                     "the input is a difference of two profiles; open it with 'kprof flame', or "
+                     "give those two to 'kprof diff'");
     kp_view view = kp_load_view(&settings->load, &profile);
     if (ok && settings->tree)
         kp_report_tree(&profile, &view, smallest, settings->listing.json, &output.pending);

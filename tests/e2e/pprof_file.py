@@ -1,6 +1,8 @@
 """Writes and reads pprof files by way of the wire format alone, independently of kprof."""
 
+import functools
 import gzip
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -82,13 +84,17 @@ def parse(data):
 
 
 def numbers(values):
+    """A repeated field, packed or not."""
     for value in values:
-        at = 0
-        while isinstance(value, bytes) and at < len(value):
-            number, at = take_varint(value, at)
-            yield number
         if isinstance(value, int):
             yield value
+        else:
+            yield from map(decode_varint, re.findall(rb"[\x80-\xff]*[\x00-\x7f]", value))
+
+
+@functools.cache
+def decode_varint(data):
+    return take_varint(data, 0)[0]
 
 
 def read(path):

@@ -71,6 +71,7 @@ def test_graph_and_pprof_outputs(pair):
         "gone": -100,
         "steady": 20,
     }
+    assert_one_line_error(kprof("report", "out.pb.gz", status=1), "difference of two profiles")
     kprof("diff", *pair, "-o", "out.svg")
     assert "hot (1,600, 56.74%; was 1,000)" in Path("out.svg").read_text()
     assert_one_line_error(kprof("diff", *pair, "-o", "out.txt", status=2), ".html")

@@ -98,7 +98,7 @@ def test_corpus_pprof_survives_a_round_trip(name):
         # Locations without names get a stand-in, so only the other stacks can be equal.
         named = {stack: value for stack, value in column.items() if stack and all(stack)}
         assert {stack: again[kind][stack] for stack in named} == named
-    assert folded("again.pb.gz") == folded(path)
+    assert kprof("symbolize", "again.pb.gz").stdout == kprof("symbolize", path).stdout
 
 
 def test_damaged_pprof_is_refused():
