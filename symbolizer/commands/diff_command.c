@@ -8,6 +8,7 @@
 #include "symbolizer/analysis/compare_stats.h"
 #include "symbolizer/analysis/differential.h"
 #include "symbolizer/commands/percent.h"
+#include "symbolizer/commands/spare_inputs.h"
 #include "symbolizer/load/load.h"
 
 #include <math.h>
@@ -61,7 +62,8 @@ static bool check_usage(diff *d, kp_strings inputs, kp_error *error) {
     if (output && !is_pprof_name(output) && !kp_ends_with(output, ".html") &&
         !kp_ends_with(output, ".svg"))
         return kp_fail(error, KP_USAGE, "-o %s must end in .html, .svg, .pb.gz or .pprof", output);
-    return kp_listing_check(&settings->listing, false, error) &&
+    return kp_spare_inputs(output, inputs, error) &&
+           kp_listing_check(&settings->listing, false, error) &&
            kp_parse_percent("--fail-above", settings->fail_above, &d->allowed_growth, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/flame/flame.h"
+#include "symbolizer/commands/spare_inputs.h"
 #include "symbolizer/commands/title.h"
 #include "symbolizer/load/load.h"
 
@@ -88,7 +89,7 @@ static int run(kp_invocation *invocation) {
     kp_profile profile = {0};
     kp_output output;
     kp_error error;
-    bool ok = kp_output_open(&output, page, 0, &error) &&
+    bool ok = kp_output_open(&output, page, 0, &error) && kp_spare_inputs(page, inputs, &error) &&
               kp_load(&request, &profile, invocation->log, &error);
     bool is_file = output.temporary_path;
     if (ok) {

@@ -5,6 +5,7 @@
 #include "formats/profile/folded.h"
 #include "formats/profile/perf_script.h"
 #include "formats/profile/pprof.h"
+#include "symbolizer/commands/spare_inputs.h"
 #include "symbolizer/commands/title.h"
 #include "symbolizer/load/load.h"
 #include "symbolizer/load/merging.h"
@@ -84,6 +85,7 @@ static int run(kp_invocation *invocation) {
     kp_error error;
     bool ok =
         kp_output_open(&output, settings->output, format == PPROF ? KP_OUTPUT_BINARY : 0, &error) &&
+        kp_spare_inputs(settings->output, request.inputs, &error) &&
         write_profile(request, format, &output, invocation->log, &error) &&
         kp_output_commit(&output, &error);
     kp_output_deinit(&output);

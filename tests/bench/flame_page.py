@@ -17,7 +17,11 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from browser import open_page, start_browser, wait_for  # noqa: E402
+from browser import (  # type: ignore[import-not-found]  # noqa: E402
+    open_page,
+    start_browser,
+    wait_for,
+)
 
 SAMPLES, STACKS, FUNCTIONS, RUNS = 200_000, 60_000, 5_000, 5
 
@@ -41,11 +45,11 @@ ACTIONS = {
 }
 
 
-def make_profile(path):
+def make_profile(path: Path) -> Path:
     """Random walks over a call graph, which share little but their first frames."""
     chance = random.Random(1)
     callees = [chance.choices(range(FUNCTIONS), k=4) for _ in range(FUNCTIONS)]
-    stacks = Counter()
+    stacks: Counter[str] = Counter()
     while len(stacks) < STACKS:
         walk = [0]
         for _ in range(chance.randint(30, 50)):
@@ -56,8 +60,8 @@ def make_profile(path):
     return path
 
 
-def measure(page):
-    times = {name: [] for name in ["load and draw", *ACTIONS]}
+def measure(page: Path) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in ["load and draw", *ACTIONS]}
     with start_browser(shutil.which("chromedriver")) as browser:
         browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})
         for _ in range(RUNS):
@@ -68,7 +72,7 @@ def measure(page):
     return {name: statistics.median(each) for name, each in times.items()}
 
 
-def main():
+def main() -> None:
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

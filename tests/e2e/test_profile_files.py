@@ -108,6 +108,14 @@ def test_damaged_pprof_is_refused():
         assert_one_line_error(kprof("report", "cut", status=1), "cut: ", "cut off")
 
 
+def test_an_input_is_never_overwritten():
+    path = save("in.pprof", CLEAN)
+    for command in (["symbolize"], ["flame"], ["diff", path]):
+        result = kprof(*command, path, "-o", f"./{path}", status=2)
+        assert_one_line_error(result, "also an input")
+    assert Path(path).read_text() == CLEAN
+
+
 def awkward_profile():
     samples = [(["main", name], [2, 20], {"process": "job 1"}) for name in AWKWARD]
     return pprof_file.write("in.pprof", ["samples/count", "cpu/nanoseconds"], samples, period=10)

@@ -12,6 +12,7 @@ import { CallTree } from "./tree.js";
 
 /**
  * @import {Profile} from "./data.js"
+ * @import {FunctionSums} from "./selection.js"
  * @import {Change, State} from "./state.js"
  */
 
@@ -26,6 +27,8 @@ function start(profile) {
   const plant = () => new CallTree(profile, select(profile, state), Boolean(state.invert));
   let tree = plant();
   let plantedFor = treeKey(state);
+  /** @type {WeakMap<object, FunctionSums[]>} By zoomed call. */
+  const summed = new WeakMap();
 
   /** @type {Change} */
   function change(changes, { replace = false } = {}) {
@@ -48,7 +51,8 @@ function start(profile) {
     strip.show(sample, range);
     graph.show(tree, zoomed, matches?.names);
     if (state.table) return;
-    const functions = sumFunctions(profile, sample, zoomed.stacks);
+    const functions = summed.get(zoomed) ?? sumFunctions(profile, sample, zoomed.stacks);
+    summed.set(zoomed, functions);
     table.show(
       sample,
       functions.filter(({ name }) => !matches || matches.names[name]),

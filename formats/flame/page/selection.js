@@ -1,4 +1,5 @@
 // The samples that the chosen value, thread and time range leave, and sums over them.
+import { baseName } from "./format.js";
 import { rangeOf } from "./state.js";
 
 /**
@@ -7,8 +8,6 @@ import { rangeOf } from "./state.js";
  * @typedef {ReturnType<typeof select>} Sample
  * @typedef {{name: number, frame: number, image: string, file: string, self: number, total: number, selfChange: number, totalChange: number}} FunctionSums
  */
-
-const SEVERAL = "(several)";
 
 /**
  * The keys that pick a context: by process name, by process, and by thread.
@@ -53,46 +52,75 @@ export function select(profile, state) {
 }
 
 /**
- * A function counts once in a stack's total, however often it recurs there.
+ * Sums by name. A function counts once in a stack's total, however often it recurs there. This
+ * visits every frame on each zoom, so it keeps to typed arrays.
+ * @param {Profile} profile
+ * @param {Sample} sample
+ * @param {number[]} stacks
+ */
+function sumByName({ stackStarts, stackFrames, frameNames, frameIsRoot, texts }, sample, stacks) {
+  const [self, total, selfChange, totalChange] = [0, 0, 0, 0].map(
+    () => new Float64Array(texts.length),
+  );
+  const lastStack = new Int32Array(texts.length).fill(-1);
+  const byFrame = new Float64Array(frameNames.length);
+  for (const stack of stacks) {
+    const weight = sample.weights[stack];
+    const change = sample.after[stack] - sample.before[stack];
+    const size = Math.abs(sample.after[stack]) + Math.abs(sample.before[stack]);
+    const leaf = stackStarts[stack + 1] - 1;
+    self[frameNames[stackFrames[leaf]]] += weight;
+    selfChange[frameNames[stackFrames[leaf]]] += change;
+    for (let at = leaf, root = stackStarts[stack]; at >= root; at--) {
+      const frame = stackFrames[at];
+      const name = frameNames[frame];
+      if (lastStack[name] === stack || frameIsRoot[frame]) continue;
+      lastStack[name] = stack;
+      total[name] += weight;
+      totalChange[name] += change;
+      byFrame[frame] += size;
+    }
+  }
+  return { self, total, selfChange, totalChange, byFrame };
+}
+
+/**
+ * Two builds keep the same file in different folders.
+ * @param {string} known
+ * @param {string} seen
+ */
+function agree(known, seen) {
+  if (!known || !seen) return known || seen;
+  return known === seen || baseName(known) === baseName(seen) ? known : "(several)";
+}
+
+/**
  * @param {Profile} profile
  * @param {Sample} sample
  * @param {number[]} stacks
  */
 export function sumFunctions(profile, sample, stacks) {
-  const { stackStarts, stackFrames, frameNames, frameIsRoot } = profile;
-  /** @type {FunctionSums[]} */
-  const byName = new Array(profile.texts.length);
-  const lastStack = new Int32Array(profile.texts.length).fill(-1);
-  for (const stack of stacks) {
-    const weight = sample.weights[stack];
-    const change = sample.after[stack] - sample.before[stack];
-    const leaf = stackStarts[stack + 1] - 1;
-    for (let at = leaf; at >= stackStarts[stack]; at--) {
-      const frame = stackFrames[at];
-      const name = frameNames[frame];
-      if (lastStack[name] === stack || frameIsRoot[frame]) continue;
-      lastStack[name] = stack;
-      const { image, file } = profile.frames[frame];
-      const sums = (byName[name] ??= {
-        name,
-        frame,
-        image,
-        file,
-        self: 0,
-        total: 0,
-        selfChange: 0,
-        totalChange: 0,
-      });
-      if (sums.image !== image) sums.image = SEVERAL;
-      if (sums.file !== file) sums.file = SEVERAL;
-      sums.total += weight;
-      sums.totalChange += change;
-      if (at !== leaf) continue;
-      sums.self += weight;
-      sums.selfChange += change;
-    }
-  }
-  return byName.filter(Boolean);
+  const { self, total, selfChange, totalChange, byFrame } = sumByName(profile, sample, stacks);
+  /** @type {Map<number, FunctionSums>} */
+  const functions = new Map();
+  profile.frames.forEach(({ name, image, file }, frame) => {
+    if (!byFrame[frame]) return;
+    const sums = functions.get(name) ?? {
+      name,
+      frame,
+      image,
+      file,
+      self: self[name],
+      total: total[name],
+      selfChange: selfChange[name],
+      totalChange: totalChange[name],
+    };
+    functions.set(name, sums);
+    sums.image = agree(sums.image, image);
+    sums.file = agree(sums.file, file);
+    if (byFrame[frame] > byFrame[sums.frame]) sums.frame = frame;
+  });
+  return [...functions.values()];
 }
 
 /**
