@@ -17,11 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from browser import (  # type: ignore[import-not-found]  # noqa: E402
-    open_page,
-    start_browser,
-    wait_for,
-)
+import browser as chromium  # type: ignore[import-not-found]  # noqa: E402
 
 SAMPLES, STACKS, FUNCTIONS, RUNS = 200_000, 60_000, 5_000, 5
 
@@ -62,13 +58,14 @@ def make_profile(path: Path) -> Path:
 
 def measure(page: Path) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in ["load and draw", *ACTIONS]}
-    with start_browser(shutil.which("chromedriver")) as browser:
+    with chromium.start_browser(shutil.which("chromedriver")) as browser:
         browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})
         for _ in range(RUNS):
-            open_page(browser, page)
-            times["load and draw"].append(wait_for(browser, "self.drawn"))
+            chromium.open_page(browser, page)
+            times["load and draw"].append(chromium.wait_for(browser, "self.drawn"))
             for name, action in ACTIONS.items():
                 times[name].append(browser.execute_async_script(TIMED % action))
+                chromium.wait_for_table(browser)
     return {name: statistics.median(each) for name, each in times.items()}
 
 

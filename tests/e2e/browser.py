@@ -27,7 +27,12 @@ def wait_for(browser, script):
     return wait.until(lambda _: browser.execute_script(f"return {script}"))
 
 
+def wait_for_table(browser):
+    wait_for(browser, "functions.ariaBusy === 'false'")
+
+
 def open_page(browser, path, state=""):
     browser.get("about:blank")
     browser.get(Path(path).resolve().as_uri() + state)
     wait_for(browser, "document.body.dataset.ready")
+    wait_for_table(browser)

@@ -17,7 +17,7 @@ from view_inputs import (
 )
 
 pytest.importorskip("selenium")
-from browser import open_page, start_browser, wait_for  # noqa: E402
+from browser import open_page, start_browser, wait_for, wait_for_table  # noqa: E402
 from selenium.webdriver import ActionChains, Keys  # noqa: E402
 from selenium.webdriver.support.ui import Select  # noqa: E402
 
@@ -71,6 +71,7 @@ class Page:
         ActionChains(self.browser).send_keys(*keys).perform()
 
     def rows(self):
+        wait_for_table(self.browser)
         return self.browser.execute_script(
             "return [...rows.children].map((row) => [...row.cells].map((cell) => cell.title))"
         )

@@ -16,6 +16,9 @@ import { CallTree } from "./tree.js";
  * @import {Change, State} from "./state.js"
  */
 
+// The table takes longer than the graph, which is drawn meanwhile.
+const TABLE_DELAY_MS = 40;
+
 /** @param {State} state */
 const treeKey = ({ value, who, range, side, invert }) =>
   JSON.stringify([value, who, range, side, invert]);
@@ -29,6 +32,7 @@ function start(profile) {
   let plantedFor = treeKey(state);
   /** @type {WeakMap<object, FunctionSums[]>} By zoomed call. */
   const summed = new WeakMap();
+  let tableTimer = 0;
 
   /** @type {Change} */
   function change(changes, { replace = false } = {}) {
@@ -50,14 +54,19 @@ function start(profile) {
     summarize(tree, zoomed, range, matches?.total);
     strip.show(sample, range);
     graph.show(tree, zoomed, matches?.names);
-    if (state.table) return;
-    const functions = summed.get(zoomed) ?? sumFunctions(profile, sample, zoomed.stacks);
-    summed.set(zoomed, functions);
-    table.show(
-      sample,
-      functions.filter(({ name }) => !matches || matches.names[name]),
-      state.sort,
-    );
+    clearTimeout(tableTimer);
+    byId("functions").setAttribute("aria-busy", String(!state.table));
+    if (!state.table) tableTimer = setTimeout(renderTable, TABLE_DELAY_MS, matches?.names);
+  }
+
+  /** @param {Uint8Array | undefined} matches */
+  function renderTable(matches) {
+    const { zoomed } = graph;
+    const all = summed.get(zoomed) ?? sumFunctions(profile, tree.sample, zoomed.stacks);
+    summed.set(zoomed, all);
+    const functions = all.filter(({ name }) => !matches || matches[name]);
+    table.show(tree.sample, functions, state.sort);
+    byId("functions").setAttribute("aria-busy", "false");
   }
 
   const graph = new Graph(tree, change);
