@@ -21,6 +21,7 @@ static void replace_text(char **field, const char *text) {
 static void drop_mappings(kp_tasks *tasks, kp_process *process) {
     tasks->mapping_count -= process->mappings.sorted.count;
     kp_mappings_deinit(&process->mappings);
+    process->mappings_version = 0;
 }
 
 static void process_deinit(kp_tasks *tasks, kp_process *process) {
@@ -130,8 +131,10 @@ static void apply_fork(kp_tasks *tasks, const kp_event *event) {
             process->name = kp_copy_string(parent->name);
             process->arguments = kp_copy_string(parent->arguments);
             process->translated = parent->translated;
-            if (tasks->mapping_count < MAX_MAPPINGS)
+            if (tasks->mapping_count < MAX_MAPPINGS) {
                 kp_mappings_copy(&process->mappings, &parent->mappings);
+                process->mappings_version = parent->mappings_version;
+            }
             tasks->mapping_count += process->mappings.sorted.count;
         }
     }
@@ -165,7 +168,9 @@ static void apply_exit(kp_tasks *tasks, const kp_event *event) {
 }
 
 static void apply_mapping(kp_tasks *tasks, const kp_event *event) {
-    kp_mappings *mappings = &change_process(tasks, event->pid)->mappings;
+    kp_process *process = change_process(tasks, event->pid);
+    kp_mappings *mappings = &process->mappings;
+    process->mappings_version = process->version;
     tasks->mapping_count -= mappings->sorted.count;
     if (event->kind == KP_EVENT_MAP)
         kp_mappings_add(mappings, event->map.start, event->map.size, event->map.position,

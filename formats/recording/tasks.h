@@ -19,6 +19,7 @@ typedef struct {
     // Changes whenever the process or one of its threads does, and is never used twice, so what
     // was worked out from them can be cached under it.
     uint64_t version;
+    uint64_t mappings_version; // Likewise for its mappings alone; 0 while it has none.
 } kp_process;
 
 typedef struct {

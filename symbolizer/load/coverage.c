@@ -20,15 +20,11 @@ static char *complain(kp_resolver *resolver, const kp_frame *frame) {
                      kp_resolver_explain(resolver, frame->image));
 }
 
-void kp_coverage_add(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
-                     uint64_t times) {
-    if (!times || (frame->flags & KP_FRAME_TRUNCATED))
+void kp_coverage_add_unnamed(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
+                             uint64_t times) {
+    if (frame->flags & KP_FRAME_TRUNCATED)
         return;
-    coverage->frames += times;
-    if (frame->image && kp_resolver_place(resolver, frame->image, frame->position)->frame_count) {
-        coverage->named += times;
-        return;
-    }
+    coverage->unnamed += times;
     char *complaint = complain(resolver, frame);
     uint32_t number = kp_intern(&coverage->complaints, complaint, strlen(complaint));
     free(complaint);
@@ -46,19 +42,17 @@ static int compare_gaps(const void *left, const void *right) {
 }
 
 void kp_coverage_report(kp_coverage *coverage, kp_log *log) {
-    if (!coverage->frames)
+    uint64_t total = coverage->named + coverage->unnamed;
+    if (!total)
         return;
     // Rounded down, so that 100% means all.
-    kp_note(log, "named %.1f%% of %s frames",
-            (double)kp_scale(coverage->named, 1000, coverage->frames) / 10,
-            kp_show_count(coverage->frames).text);
+    kp_note(log, "named %.1f%% of %s frames", (double)kp_scale(coverage->named, 1000, total) / 10,
+            kp_show_count(total).text);
     kp_vector_sort(&coverage->gaps, compare_gaps);
     for (size_t i = 0; i < coverage->gaps.count; i++) {
         const kp_name_gap *gap = &coverage->gaps.items[i];
-        bool matters =
-            i < GAPS_SHOWN && kp_scale(gap->frames, 1000, coverage->frames) >= SMALLEST_PER_MILLE;
+        bool matters = i < GAPS_SHOWN && kp_scale(gap->frames, 1000, total) >= SMALLEST_PER_MILLE;
         (matters ? kp_warn : kp_detail)(log, "no name for %.1f%%: %s",
-                                        100 * (double)gap->frames / (double)coverage->frames,
-                                        gap->complaint);
+                                        100 * (double)gap->frames / (double)total, gap->complaint);
     }
 }

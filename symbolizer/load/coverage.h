@@ -12,14 +12,14 @@ typedef struct {
 
 // All zeros is empty.
 typedef struct {
-    uint64_t frames, named;
+    uint64_t named, unnamed;
     kp_interner complaints;
     KP_VECTOR(kp_name_gap) gaps; // By complaint.
 } kp_coverage;
 
 void kp_coverage_deinit(kp_coverage *coverage);
 // Counts a frame that occurred this many times.
-void kp_coverage_add(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
-                     uint64_t times);
+void kp_coverage_add_unnamed(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
+                             uint64_t times);
 // Ends the counting.
 void kp_coverage_report(kp_coverage *coverage, kp_log *log);

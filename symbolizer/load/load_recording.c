@@ -11,21 +11,17 @@
 enum { DROPPED = 1, FIRST_CONTEXT = 2 };
 
 typedef struct {
-    uint64_t times;
-    uint32_t location; // Counted from 1.
-} frame_note;
-
-typedef struct {
     kp_loader *loader;
     kp_reader *reader;
     kp_open_recording open;
     const kp_span *span;
     uint64_t origin_ns;
 
-    kp_u32s contexts;             // By owner.
-    KP_VECTOR(frame_note) frames; // By frame.
-    kp_u32s locations;            // Of the current sample.
-    int columns[KP_MAX_VALUES];   // The profile's, for each of the reader's types.
+    kp_u32s contexts;  // By owner.
+    kp_u32s frames;    // By frame: its location, counted from 1, and below that a bit for unnamed.
+    kp_map unnamed;    // How often each such frame occurred.
+    kp_u32s locations; // Of the current sample.
+    int columns[KP_MAX_VALUES]; // The profile's, for each of the reader's types.
     size_t column_count;
 } job;
 
@@ -73,26 +69,40 @@ static bool wants(void *context, uint32_t owner, uint64_t time_ns) {
     return *known != DROPPED;
 }
 
-static uint32_t location_of(job *load, uint32_t frame) {
+static uint32_t name_frame(job *load, uint32_t number) {
     kp_loader *loader = load->loader;
-    while (load->frames.count <= frame)
-        kp_vector_push(&load->frames, (frame_note){0});
-    frame_note *note = &load->frames.items[frame];
-    if (!note->location)
-        note->location = 1 + kp_add_frame_location(loader->profile, loader->library,
-                                                   load->open.resolver, loader->request->settings,
-                                                   kp_placer_frame(load->open.placer, frame));
-    return note->location - 1;
+    const kp_frame *frame = kp_placer_frame(load->open.placer, number);
+    uint32_t location = kp_add_frame_location(loader->profile, loader->library, load->open.resolver,
+                                              loader->request->settings, frame);
+    const kp_line *line = kp_profile_location(loader->profile, location)->lines;
+    return (location + 1) << 1 | kp_profile_function(loader->profile, line->function)->is_stand_in;
 }
 
-static kp_stack name_stack(job *load, const kp_numbered_sample *sample) {
+static kp_stack name_stack(job *load, const kp_numbered_sample *sample, bool *lacks_names) {
     kp_vector_reserve(&load->locations, sample->depth + 1);
-    uint32_t *locations = load->locations.items;
-    for (size_t i = 0; i < sample->depth; i++)
-        locations[i] = location_of(load, sample->frames[i]);
+    uint32_t *locations = load->locations.items, notes = 0;
+    for (size_t i = 0; i < sample->depth; i++) {
+        uint32_t *note = kp_u32s_slot(&load->frames, sample->frames[i]);
+        if (!*note)
+            *note = name_frame(load, sample->frames[i]);
+        locations[i] = (*note >> 1) - 1;
+        notes |= *note;
+    }
     if (!sample->depth)
         locations[0] = kp_profile_add_marker(load->loader->profile, "[no stack]");
+    *lacks_names = notes & 1;
     return (kp_stack){locations, KP_MAX(sample->depth, 1)};
+}
+
+static void count_names(job *load, const kp_numbered_sample *sample, bool lacks_names) {
+    size_t named = sample->depth;
+    for (size_t i = 0; lacks_names && i < sample->depth; i++) {
+        if (load->frames.items[sample->frames[i]] & 1) {
+            kp_map_insert(&load->unnamed, sample->frames[i])->number++;
+            named--;
+        }
+    }
+    load->loader->coverage.named += named;
 }
 
 static void convert_values(job *load, const int64_t *values, int64_t converted[KP_MAX_VALUES]) {
@@ -119,11 +129,11 @@ static void take(void *context, const kp_numbered_sample *sample) {
     job *load = context;
     kp_loader *loader = load->loader;
     const kp_load_request *request = loader->request;
-    kp_stack stack = name_stack(load, sample);
+    bool lacks_names;
+    kp_stack stack = name_stack(load, sample, &lacks_names);
     if (!kp_filter_keeps_stack(&loader->filter, loader->profile, stack))
         return;
-    for (size_t i = 0; i < sample->depth; i++)
-        load->frames.items[sample->frames[i]].times++;
+    count_names(load, sample, lacks_names);
     int64_t values[KP_MAX_VALUES];
     convert_values(load, sample->values, values);
     kp_row row = {load->contexts.items[sample->owner] - FIRST_CONTEXT,
@@ -197,9 +207,11 @@ static void merge_fact(const job *load, const char *key, const char **merged) {
 static bool account(job *load, const char *name, kp_error *error) {
     kp_loader *loader = load->loader;
     const kp_load_observer *observer = loader->request->observer;
-    for (uint32_t i = 0; i < load->frames.count; i++)
-        kp_coverage_add(&loader->coverage, load->open.resolver,
-                        kp_placer_frame(load->open.placer, i), load->frames.items[i].times);
+    const kp_map_entry *entry;
+    for (size_t at = 0; (entry = kp_map_next(&load->unnamed, &at));)
+        kp_coverage_add_unnamed(&loader->coverage, load->open.resolver,
+                                kp_placer_frame(load->open.placer, (uint32_t)entry->key),
+                                entry->value.number);
     merge_fact(load, KP_FACT_HOST, &loader->profile->host);
     merge_fact(load, KP_FACT_OS, &loader->profile->os);
     merge_fact(load, KP_FACT_ARCH, &loader->profile->arch);
@@ -232,6 +244,7 @@ bool kp_load_recording(kp_loader *loader, const kp_input *input, kp_reader *read
         observer->end(loader->request->context, &load.open);
     kp_vector_deinit(&load.contexts);
     kp_vector_deinit(&load.frames);
+    kp_map_deinit(&load.unnamed);
     kp_vector_deinit(&load.locations);
     kp_placer_destroy(placer);
     kp_resolver_destroy(resolver);

@@ -1,18 +1,8 @@
 #include "symbolizer/load/placer.h"
 
 #include "base/intern.h"
+#include "symbolizer/load/address_memo.h"
 #include "symbolizer/unwind/unwind.h"
-
-enum { CACHE_SIZE = 1 << 15 };
-
-// What one address meant in one version of an address space.
-typedef struct {
-    uint64_t address, version;
-    uint32_t frame;
-    uint16_t flags;
-    bool is_set, has_rule;
-    const kp_unwind_rule *rule;
-} cached_address;
 
 typedef struct {
     uint64_t version;
@@ -23,7 +13,8 @@ typedef struct {
 // Where addresses are looked up: a process's mappings, then those that all processes share.
 typedef struct {
     const kp_process *own, *shared;
-    uint64_t version;
+    uint64_t versions[3]; // Of the two tables of mappings, and KP_FRAME_KERNEL or 0.
+    uint32_t number;      // The same for equal versions; from 1.
 } address_space;
 
 struct kp_placer {
@@ -34,9 +25,11 @@ struct kp_placer {
     uint64_t translated_samples;
 
     kp_interner frames, owners, strings;
-    cached_address addresses[CACHE_SIZE];
+    kp_interner spaces, rules;
+    // Return addresses are few and hot; exact ones are many, and would crowd them.
+    kp_address_memo returns, exact, rule_numbers;
     cached_owner threads[256];
-    address_space user; // Of the sample being unwound.
+    address_space user, kernel; // Of the latest sample.
 
     // A packed file's numbers to ours, counted from 1.
     uint64_t stretch;
@@ -61,6 +54,11 @@ void kp_placer_destroy(kp_placer *placer) {
     kp_interner_deinit(&placer->frames);
     kp_interner_deinit(&placer->owners);
     kp_interner_deinit(&placer->strings);
+    kp_interner_deinit(&placer->spaces);
+    kp_interner_deinit(&placer->rules);
+    kp_address_memo_deinit(&placer->returns);
+    kp_address_memo_deinit(&placer->exact);
+    kp_address_memo_deinit(&placer->rule_numbers);
     kp_vector_deinit(&placer->packed_images);
     kp_vector_deinit(&placer->packed_frames);
     kp_vector_deinit(&placer->packed_owners);
@@ -97,59 +95,70 @@ static uint32_t number_mapped_image(kp_placer *placer, kp_mapped_image *mapped) 
 }
 
 // The first mapping whose file holds the address; failing that, the first whose size says so.
-static bool place_in(kp_placer *placer, const kp_process *process, uint64_t address,
-                     kp_frame *frame) {
-    const kp_mapping *candidates[KP_MAX_CANDIDATES];
-    size_t count = process ? kp_mappings_find(&process->mappings, address, candidates) : 0;
+static kp_frame place(kp_placer *placer, const address_space *space, uint64_t address) {
+    const kp_mapping *candidates[2 * KP_MAX_CANDIDATES];
+    size_t count = space->own ? kp_mappings_find(&space->own->mappings, address, candidates) : 0;
+    if (space->shared)
+        count += kp_mappings_find(&space->shared->mappings, address, candidates + count);
+    kp_frame frame = {0};
     for (size_t i = 0; i < count; i++) {
         const kp_mapping *mapping = candidates[i];
-        uint32_t image = number_mapped_image(placer, mapping->mapped);
-        uint64_t position = address - mapping->start + mapping->position;
-        bool is_inside = kp_resolver_place(placer->resolver, image, position)->is_inside;
-        if (is_inside || (mapping->size && !frame->image)) {
-            frame->image = image;
-            frame->position = position;
-        }
-        if (is_inside)
-            return true;
+        kp_frame here = {address - mapping->start + mapping->position,
+                         number_mapped_image(placer, mapping->mapped)};
+        if ((count == 1 && mapping->size) ||
+            kp_resolver_place(placer->resolver, here.image, here.position)->is_inside)
+            return here;
+        if (mapping->size && !frame.image)
+            frame = here;
     }
-    return false;
+    return frame;
 }
 
-static cached_address *look_up(kp_placer *placer, const address_space *space, uint64_t address,
-                               uint16_t flags) {
-    uint64_t key = (address + space->version * 0x10001) * 0x9e3779b97f4a7c15U;
-    cached_address *entry = &placer->addresses[key >> 49];
-    if (entry->is_set && entry->address == address && entry->version == space->version &&
-        entry->flags == flags)
-        return entry;
-    uint64_t inside_call = address - (flags & KP_FRAME_RETURN ? 1 : 0);
-    kp_frame frame = {.position = address, .flags = flags};
-    if (!place_in(placer, space->own, inside_call, &frame))
-        place_in(placer, space->shared, inside_call, &frame);
-    *entry = (cached_address){address, space->version, number_frame(placer, frame), flags, true};
-    return entry;
+static uint32_t add_frame(kp_placer *placer, const address_space *space, uint64_t address,
+                          bool is_return) {
+    kp_frame frame = place(placer, space, address - is_return);
+    if (!frame.image)
+        frame.position = address;
+    frame.flags = (uint32_t)space->versions[2] | (is_return ? KP_FRAME_RETURN : 0U);
+    uint32_t number = number_frame(placer, frame);
+    kp_address_memo_add(is_return ? &placer->returns : &placer->exact,
+                        (kp_memo_entry){address, space->number, number});
+    return number;
 }
 
-_Static_assert(CACHE_SIZE == 1 << (64 - 49), "look_up keeps the top bits of its key");
+static inline uint32_t frame_at(kp_placer *placer, const address_space *space, uint64_t address,
+                                bool is_return) {
+    uint32_t number;
+    return kp_address_memo_find(is_return ? &placer->returns : &placer->exact, space->number,
+                                address, &number)
+               ? number
+               : add_frame(placer, space, address, is_return);
+}
 
-// Asked apart from look_up, because a rule's address is no frame of any stack.
 static const kp_unwind_rule *find_rule(void *context, uint64_t address) {
     kp_placer *placer = context;
-    cached_address *entry = look_up(placer, &placer->user, address, 0);
-    if (!entry->has_rule) {
-        const kp_frame *frame = kp_placer_frame(placer, entry->frame);
-        if (frame->image)
-            entry->rule = kp_resolver_rule(placer->resolver, frame->image, frame->position);
-        entry->has_rule = true;
-    }
-    return entry->rule;
+    uint32_t number;
+    if (kp_address_memo_find(&placer->rule_numbers, placer->user.number, address, &number))
+        return *(const kp_unwind_rule *const *)(const void *)placer->rules.keys.items[number].data;
+    kp_frame frame = place(placer, &placer->user, address);
+    const kp_unwind_rule *rule =
+        frame.image ? kp_resolver_rule(placer->resolver, frame.image, frame.position) : NULL;
+    number = kp_intern(&placer->rules, &rule, sizeof rule);
+    kp_address_memo_add(&placer->rule_numbers,
+                        (kp_memo_entry){address, placer->user.number, number});
+    return rule;
 }
 
-static address_space space_of(const kp_process *own, const kp_process *shared) {
-    // Versions come from one counter, so the pair's hash does not repeat in practice.
-    return (address_space){own, shared,
-                           kp_hash_mix(own ? own->version : 0, shared ? shared->version : 0)};
+static void enter_space(kp_placer *placer, address_space *space, const kp_process *own,
+                        const kp_process *shared) {
+    uint64_t versions[3] = {own ? own->mappings_version : 0, shared ? shared->mappings_version : 0,
+                            space == &placer->kernel ? KP_FRAME_KERNEL : 0};
+    space->own = own;
+    space->shared = shared;
+    if (space->number && memcmp(versions, space->versions, sizeof versions) == 0)
+        return;
+    memcpy(space->versions, versions, sizeof versions);
+    space->number = 1 + kp_intern(&placer->spaces, versions, sizeof versions);
 }
 
 static uint32_t owner_of(kp_placer *placer, const kp_event *event, const kp_process *process) {
@@ -176,14 +185,13 @@ static uint32_t owner_of(kp_placer *placer, const kp_event *event, const kp_proc
 static uint32_t *put_kernel_frames(kp_placer *placer, const kp_sample *sample, uint32_t *out) {
     if (!sample->kernel_count)
         return out;
-    address_space kernel =
-        space_of(kp_tasks_process(kp_reader_tasks(placer->reader), KP_PID_KERNEL), NULL);
+    enter_space(placer, &placer->kernel,
+                kp_tasks_process(kp_reader_tasks(placer->reader), KP_PID_KERNEL), NULL);
     size_t count = KP_MIN(sample->kernel_count, KP_MAX_STACK_DEPTH);
     for (size_t i = 0; i < count; i++) {
         // A zero is an address that the kernel hid.
         bool is_return = sample->kernel[i] && (i || (sample->flags & KP_SAMPLE_KERNEL_RETURN));
-        uint16_t flags = KP_FRAME_KERNEL | (is_return ? KP_FRAME_RETURN : 0);
-        *out++ = look_up(placer, &kernel, sample->kernel[i], flags)->frame;
+        *out++ = frame_at(placer, &placer->kernel, sample->kernel[i], is_return);
     }
     if ((sample->flags & KP_SAMPLE_KERNEL_TRUNCATED) || count < sample->kernel_count)
         *out++ = number_frame(placer, (kp_frame){.flags = KP_FRAME_TRUNCATED});
@@ -193,20 +201,18 @@ static uint32_t *put_kernel_frames(kp_placer *placer, const kp_sample *sample, u
 static uint32_t *put_user_frames(kp_placer *placer, const kp_sample *sample,
                                  const kp_process *process, uint32_t *out) {
     if ((sample->flags & KP_SAMPLE_TRANSLATED) || (process && process->translated)) {
-        placer->user = space_of(NULL, NULL);
+        enter_space(placer, &placer->user, NULL, NULL);
         placer->translated_samples++;
     } else {
-        placer->user =
-            space_of(process, kp_tasks_process(kp_reader_tasks(placer->reader), KP_PID_EVERY));
+        enter_space(placer, &placer->user, process,
+                    kp_tasks_process(kp_reader_tasks(placer->reader), KP_PID_EVERY));
     }
     bool truncated = false;
     size_t count =
         kp_unwind_user_stack(placer->arch, sample, find_rule, placer, placer->unwound, &truncated);
     for (size_t i = 0; i < count; i++) {
         const kp_stack_frame *frame = &placer->unwound[i];
-        *out++ =
-            look_up(placer, &placer->user, frame->address, frame->is_return ? KP_FRAME_RETURN : 0)
-                ->frame;
+        *out++ = frame_at(placer, &placer->user, frame->address, frame->is_return);
     }
     if (truncated && count)
         *out++ = number_frame(placer, (kp_frame){.flags = KP_FRAME_TRUNCATED});
