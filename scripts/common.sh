@@ -71,7 +71,7 @@ build() {
     local folder=$1 target=$2
     shift 2
     say "building $folder"
-    cmake -S . -B "$folder" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF \
+    cmake -S . -B "$folder" --log-level=WARNING --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
         -DCMAKE_TARGET_MESSAGES=OFF "$@" >/dev/null
     cmake --build "$folder" --parallel "$jobs" --target "$target"
 }

@@ -2,19 +2,21 @@
 
 void kp_profile_deinit(kp_profile *profile) {
     kp_interner *tables[] = {&profile->strings,   &profile->images,   &profile->functions,
-                             &profile->locations, &profile->contexts, &profile->stacks,
-                             &profile->rows};
+                             &profile->locations, &profile->contexts, &profile->stacks};
     for (size_t i = 0; i < sizeof tables / sizeof(kp_interner *); i++)
         kp_interner_deinit(tables[i]);
     for (size_t i = 0; i < KP_MAX_VALUES; i++)
         kp_vector_deinit(&profile->columns[i]);
+    kp_vector_deinit(&profile->rows);
+    kp_map_deinit(&profile->row_numbers);
+    kp_map_deinit(&profile->groups);
     kp_buffer_deinit(&profile->scratch);
     *profile = (kp_profile){0};
 }
 
 // The structs are their own keys, so padding would make equal things differ.
 _Static_assert(sizeof(kp_image_file) == 24 && sizeof(kp_function) == 32 &&
-                   sizeof(kp_location) == 16 && sizeof(kp_context) == 40 && sizeof(kp_row) == 12,
+                   sizeof(kp_location) == 16 && sizeof(kp_context) == 40,
                "a profile's keys must have no padding");
 
 uint32_t kp_profile_add_image(kp_profile *profile, kp_image_file image) {
@@ -56,8 +58,19 @@ uint32_t kp_profile_add_stack(kp_profile *profile, const uint32_t *locations, si
     return kp_intern(&profile->stacks, locations, depth * sizeof *locations);
 }
 
+// Numbers distinct pairs from 1.
+static uint32_t number_pair(kp_map *numbers, uint32_t first, uint32_t second) {
+    kp_map_value *known = kp_map_insert(numbers, (uint64_t)first << 32 | second);
+    if (!known->number)
+        known->number = numbers->count;
+    return (uint32_t)known->number;
+}
+
 void kp_profile_add(kp_profile *profile, kp_row row, const int64_t *values) {
-    uint32_t number = kp_intern(&profile->rows, &row, sizeof row);
+    uint32_t group = number_pair(&profile->groups, row.context, row.slice);
+    uint32_t number = number_pair(&profile->row_numbers, row.stack, group) - 1;
+    if (number == profile->rows.count)
+        kp_vector_push(&profile->rows, row);
     for (size_t type = 0; type < profile->types.count; type++) {
         if (!values[type])
             continue;

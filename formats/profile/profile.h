@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "base/map.h"
 #include "formats/recording/totals.h"
 #include "formats/recording/values.h"
 
@@ -78,7 +79,11 @@ typedef struct {
     kp_loss loss;
     bool damaged; // An input was cut off or damaged.
 
-    kp_interner strings, images, functions, locations, contexts, stacks, rows;
+    kp_interner strings, images, functions, locations, contexts, stacks;
+    KP_VECTOR(kp_row) rows;
+    // Finding a row is most of what a sample costs, so it takes one probe of a large table: by
+    // stack and group, where a group is a context and a slice.
+    kp_map row_numbers, groups;
     KP_VECTOR(int64_t) columns[KP_MAX_VALUES]; // By type, then row; a column may stop short.
     kp_buffer scratch;
 } kp_profile;
@@ -112,7 +117,15 @@ KP_PROFILE_TABLE(kp_image_file, image, images)
 KP_PROFILE_TABLE(kp_function, function, functions)
 KP_PROFILE_TABLE(kp_location, location, locations)
 KP_PROFILE_TABLE(kp_context, context, contexts)
-KP_PROFILE_TABLE(kp_row, row, rows)
+
+static inline size_t kp_profile_row_count(const kp_profile *profile) {
+    return profile->rows.count;
+}
+
+// Holds until a row is added.
+static inline const kp_row *kp_profile_row(const kp_profile *profile, size_t number) {
+    return &profile->rows.items[number];
+}
 
 static inline size_t kp_profile_stack_count(const kp_profile *profile) {
     return profile->stacks.keys.count;

@@ -4,7 +4,10 @@
 #include "formats/recording/reader.h"
 
 #include "base/units.h"
+#include "formats/recording/pieces.h"
 #include "formats/recording/stream.h"
+
+enum { SMALL_FILE_SIZE = 64 * 1024 };
 
 struct kp_reader {
     const kp_input *input;
@@ -14,12 +17,11 @@ struct kp_reader {
     const kp_record_format *format; // NULL for a packed file.
     const kp_handlers *handlers;
     kp_error undecodable; // The first records that made no sense.
+    kp_error failure;
 
-    bool in_stretch, needs_tasks;
-    void *codec;
-    kp_facts codec_facts;
+    kp_chunk chunk; // The one being read.
+    bool chunk_is_lost, in_stretch, needs_tasks;
     kp_unpacker unpacker;
-    kp_buffer payload, records;
 };
 
 bool kp_is_recording(kp_bytes head) {
@@ -45,22 +47,12 @@ kp_reader *kp_reader_create(const kp_input *input, kp_log *log, kp_error *error)
     return NULL;
 }
 
-static void drop_codec(kp_reader *reader) {
-    if (reader->codec)
-        reader->format->codec_destroy(reader->codec);
-    reader->codec = NULL;
-    kp_facts_deinit(&reader->codec_facts);
-}
-
 void kp_reader_destroy(kp_reader *reader) {
     if (!reader)
         return;
-    drop_codec(reader);
     kp_stream_deinit(&reader->stream);
     kp_unpacker_deinit(&reader->unpacker);
     kp_recording_deinit(&reader->recording);
-    kp_buffer_deinit(&reader->payload);
-    kp_buffer_deinit(&reader->records);
     free(reader);
 }
 
@@ -80,36 +72,41 @@ const kp_totals *kp_reader_totals(const kp_reader *reader) {
     return &reader->stream.totals;
 }
 
-static bool should_stop(const kp_reader *reader) {
-    return reader->handlers->stop && *reader->handlers->stop;
-}
-
 static void abandon_stretch(kp_reader *reader) {
     kp_stream_stop(&reader->stream, 0);
     kp_tasks_clear(&reader->stream.tasks);
     reader->in_stretch = false;
 }
 
+static void lose_chunk(kp_reader *reader, const kp_error *error) {
+    if (error->kind != KP_CORRUPT) {
+        reader->failure = *error;
+        kp_error_prefix(&reader->failure, "%s", reader->input->name);
+    }
+    kp_detail(reader->log, "%s: %s", reader->input->name, error->message);
+    reader->recording.damaged_bytes += KP_CHUNK_HEADER_SIZE + (uint64_t)reader->chunk.stored_size;
+    reader->chunk_is_lost = true;
+    abandon_stretch(reader);
+}
+
+static void begin_chunk(kp_reader *reader, kp_bytes piece) {
+    memcpy(&reader->chunk, piece.data, sizeof reader->chunk);
+    reader->chunk_is_lost = false;
+    kp_progress(reader->log, "reading", reader->chunk.offset, reader->input->size);
+    if (reader->chunk.follows_gap)
+        abandon_stretch(reader);
+}
+
 static bool read_restart(kp_reader *reader, kp_error *error) {
     reader->needs_tasks = !reader->in_stretch;
     reader->in_stretch = true;
     kp_unpacker_restart(&reader->unpacker);
-    if (!reader->format)
-        return true;
-    drop_codec(reader);
-    kp_cursor cursor = kp_cursor_over(kp_buffer_bytes(&reader->payload), "a restart");
-    kp_facts_decode(&reader->codec_facts, &cursor);
-    if (!kp_cursor_check(&cursor, error))
-        return false;
-    reader->codec = reader->format->codec_create(&reader->codec_facts, error);
-    if (!reader->codec)
-        return false;
-    return reader->stream.decoder || !reader->handlers->event ||
+    return !reader->format || reader->stream.decoder || !reader->handlers->event ||
            kp_stream_start(&reader->stream, &reader->recording.facts, reader->log, error);
 }
 
-static bool read_tasks(kp_reader *reader, kp_error *error) {
-    kp_cursor cursor = kp_cursor_over(kp_buffer_bytes(&reader->payload), "a task table");
+static bool read_tasks(kp_reader *reader, kp_bytes payload, kp_error *error) {
+    kp_cursor cursor = kp_cursor_over(payload, "a task table");
     kp_event event;
     while (reader->needs_tasks && kp_cursor_left(&cursor))
         if (kp_event_decode(&cursor, &event))
@@ -117,20 +114,25 @@ static bool read_tasks(kp_reader *reader, kp_error *error) {
     return kp_cursor_check(&cursor, error);
 }
 
-static void read_stored_event(kp_reader *reader, kp_cursor *script) {
+static bool read_samples(kp_reader *reader, kp_bytes payload, kp_error *error) {
+    return kp_unpacker_read(&reader->unpacker, payload, &reader->stream.values,
+                            &reader->stream.totals, reader->handlers->packed,
+                            reader->handlers->context) ||
+           kp_fail(error, KP_CORRUPT, "a chunk of samples is damaged");
+}
+
+static bool read_stored_event(kp_reader *reader, kp_bytes piece, kp_error *error) {
+    kp_cursor cursor = kp_cursor_over(piece, "an event");
     kp_event event;
-    if (!kp_event_decode(script, &event))
-        return;
+    if (!kp_event_decode(&cursor, &event))
+        return kp_cursor_check(&cursor, error);
     if (reader->handlers->stored_event)
         reader->handlers->stored_event(reader->handlers->context, &event);
     kp_stream_add(&reader->stream, &event);
+    return true;
 }
 
-static bool read_batch(kp_reader *reader, kp_cursor *columns, size_t size, kp_error *error) {
-    reader->records.size = 0;
-    if (!reader->format->unpack(reader->codec, columns, size, &reader->records, error))
-        return false;
-    kp_bytes records = kp_buffer_bytes(&reader->records);
+static void read_batch(kp_reader *reader, kp_bytes records) {
     if (reader->handlers->records)
         reader->handlers->records(reader->handlers->context, records);
     kp_error problem;
@@ -138,71 +140,64 @@ static bool read_batch(kp_reader *reader, kp_cursor *columns, size_t size, kp_er
         !reader->format->decode(reader->stream.decoder, records, &problem) &&
         !reader->undecodable.kind)
         reader->undecodable = problem;
+}
+
+static bool read_piece(kp_reader *reader, kp_piece_kind kind, kp_bytes piece, kp_error *error) {
+    if (kind == KP_PIECE_DAMAGE) {
+        memcpy(error, piece.data, sizeof *error);
+        return false;
+    }
+    if (reader->chunk.kind == KP_CHUNK_RESTART)
+        return read_restart(reader, error);
+    // The first half goes on with a stretch that only this half has found to be damaged.
+    if (!reader->in_stretch)
+        return kp_fail(error, KP_CORRUPT, "chunk %u is in a damaged stretch",
+                       reader->chunk.sequence);
+    if (kind == KP_PIECE_EVENT)
+        return read_stored_event(reader, piece, error);
+    if (kind == KP_PIECE_PAYLOAD)
+        return (reader->chunk.kind == KP_CHUNK_TASKS ? read_tasks : read_samples)(reader, piece,
+                                                                                  error);
+    read_batch(reader, piece);
     return true;
 }
 
-static bool read_records(kp_reader *reader, kp_error *error) {
-    kp_cursor columns[1 + KP_COLUMN_COUNT], *script = &columns[0];
-    if (!reader->codec ||
-        !kp_columns_open(kp_buffer_bytes(&reader->payload), columns, KP_COUNT(columns)))
-        return kp_fail(error, KP_CORRUPT, "a chunk's columns are damaged");
-    for (size_t total = 0; kp_cursor_left(script) && !should_stop(reader);) {
-        size_t size = kp_cursor_uleb_up_to(script, KP_MAX_BATCH_SIZE);
-        if ((total += size) > KP_MAX_CHUNK_RECORDS)
-            kp_cursor_reject(script);
-        else if (!size)
-            read_stored_event(reader, script);
-        else if (!read_batch(reader, columns + 1, size, error))
-            return false;
+static bool wants_more(const kp_reader *reader) {
+    return !reader->failure.kind && !(reader->handlers->stop && *reader->handlers->stop);
+}
+
+static bool read_pieces(void *context, kp_bytes pieces) {
+    kp_reader *reader = context;
+    kp_cursor cursor = kp_cursor_over(pieces, "pieces");
+    while (kp_cursor_left(&cursor) && wants_more(reader)) {
+        kp_bytes piece;
+        kp_piece_kind kind = kp_piece_take(&cursor, &piece);
+        kp_error error;
+        if (kind == KP_PIECE_CHUNK)
+            begin_chunk(reader, piece);
+        else if (!reader->chunk_is_lost && !read_piece(reader, kind, piece, &error))
+            lose_chunk(reader, &error);
     }
-    return kp_cursor_check(script, error);
+    return wants_more(reader);
 }
 
-static bool read_samples(kp_reader *reader, kp_error *error) {
-    return kp_unpacker_read(&reader->unpacker, kp_buffer_bytes(&reader->payload),
-                            &reader->stream.values, &reader->stream.totals,
-                            reader->handlers->packed, reader->handlers->context) ||
-           kp_fail(error, KP_CORRUPT, "a chunk of samples is damaged");
-}
-
-static bool read_chunk(kp_reader *reader, const kp_chunk *chunk, kp_error *error) {
-    static bool (*const readers[])(kp_reader *, kp_error *) = {
-        [KP_CHUNK_RESTART] = read_restart,
-        [KP_CHUNK_TASKS] = read_tasks,
-        [KP_CHUNK_RECORDS] = read_records,
-        [KP_CHUNK_SAMPLES] = read_samples,
-    };
-    if (chunk->kind >= KP_COUNT(readers) || !readers[chunk->kind])
-        return true;
-    if (!reader->in_stretch && chunk->kind != KP_CHUNK_RESTART)
-        return kp_fail(error, KP_CORRUPT, "chunk %u depends on a damaged one", chunk->sequence);
-    return kp_chunk_load(reader->input, chunk, &reader->payload, error) &&
-           readers[chunk->kind](reader, error);
+static void write_pieces(void *context, kp_relay *relay) {
+    const kp_reader *reader = context;
+    kp_pieces_write(reader->input, &reader->recording.index, reader->format, relay);
 }
 
 bool kp_reader_run(kp_reader *reader, const kp_handlers *handlers, kp_error *error) {
-    kp_recording *recording = &reader->recording;
+    const kp_recording *recording = &reader->recording;
     reader->handlers = handlers;
     reader->stream.handler = handlers->event;
     reader->stream.context = handlers->context;
-    for (size_t i = 0; i < recording->index.chunks.count && !should_stop(reader); i++) {
-        const kp_chunk *chunk = &recording->index.chunks.items[i];
-        kp_progress(reader->log, "reading", chunk->offset, reader->input->size);
-        if (chunk->follows_gap)
-            abandon_stretch(reader);
-        if (read_chunk(reader, chunk, error))
-            continue;
-        if (error->kind != KP_CORRUPT) {
-            kp_error_prefix(error, "%s", reader->input->name);
-            return false;
-        }
-        kp_detail(reader->log, "%s: %s", reader->input->name, error->message);
-        recording->damaged_bytes += KP_CHUNK_HEADER_SIZE + (uint64_t)chunk->stored_size;
-        abandon_stretch(reader);
-    }
+    kp_relay_run(&(kp_relay_job){write_pieces, read_pieces, reader,
+                                 .is_small = reader->input->size < SMALL_FILE_SIZE});
     kp_stream_stop(&reader->stream, recording->is_closed ? recording->end_ns : 0);
     kp_status_clear(reader->log);
-    return true;
+    if (reader->failure.kind)
+        *error = reader->failure;
+    return !reader->failure.kind;
 }
 
 bool kp_reader_is_complete(const kp_reader *reader, kp_error *problem) {
