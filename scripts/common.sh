@@ -73,7 +73,8 @@ build() {
     say "building $folder"
     cmake -S . -B "$folder" --log-level=WARNING --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
         -DCMAKE_TARGET_MESSAGES=OFF "$@" >/dev/null
-    cmake --build "$folder" --parallel "$jobs" --target "$target"
+    cmake --build "$folder" --parallel "$jobs" --target "$target" |
+        { grep -v '^\[[0-9]*/[0-9]*\] ' || true; }
 }
 
 need_test_tools() {
