@@ -27,7 +27,7 @@ static bool takes_file(const kp_option *option) {
 }
 
 static void put_choices(kp_buffer *out, const kp_option *option) {
-    for (const char *at = option->value_name; *at; at++)
+    for (const char *at = option->value_name; at && *at; at++)
         kp_buffer_put(out, *at == '|' ? " " : at, 1);
 }
 

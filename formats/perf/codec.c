@@ -23,6 +23,10 @@ enum {
     BYTES,
 };
 
+_Static_assert(KP_PERF_NOISY_COLUMNS ==
+                   (1 << TIMES_LOW | 1 << TIMES_HIGH | 1 << (CHAINS + KP_CHAIN_CHOICES)),
+               "the noisy columns");
+
 enum { CHANGED_MISC = 1 << 0, HAS_OPAQUE_PARTS = 1 << 1, CHANGED_FIRST_FIELD = 1 << 2 };
 enum { SLOT_COUNT = 256, MAX_RECORD_SIZE = 65535 };
 

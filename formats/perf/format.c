@@ -10,6 +10,7 @@ const kp_record_format kp_perf_format = {
     .codec_destroy = kp_perf_codec_destroy,
     .pack = kp_perf_pack,
     .unpack = kp_perf_unpack,
+    .noisy_columns = KP_PERF_NOISY_COLUMNS,
     .decoder_create = kp_perf_decoder_create,
     .decoder_destroy = kp_perf_decoder_destroy,
     .decode = kp_perf_decode,

@@ -28,9 +28,10 @@ typedef enum {
 // Start with the output and, to append to a file, the next sequence number.
 typedef struct {
     kp_output *output;
-    uint32_t sequence; // Chunk 0 brings the file header with it.
-    uint64_t time_ns;  // Of the latest event so far.
-    bool is_hurried;   // Deflate for speed.
+    uint32_t sequence;      // Chunk 0 brings the file header with it.
+    uint64_t time_ns;       // Of the latest event so far.
+    bool is_hurried;        // Deflate for speed.
+    uint64_t noisy_columns; // Bit n: do not search column n for matches.
     struct z_stream_s *deflater;
 } kp_chunk_writer;
 

@@ -22,6 +22,10 @@ void kp_chunk_writer_deinit(kp_chunk_writer *writer) {
     writer->deflater = NULL;
 }
 
+static int level_of(const kp_chunk_writer *writer) {
+    return writer->is_hurried ? 1 : 6;
+}
+
 static z_stream *fresh_deflater(kp_chunk_writer *writer) {
     if (writer->deflater) {
         deflateReset(writer->deflater);
@@ -30,7 +34,7 @@ static z_stream *fresh_deflater(kp_chunk_writer *writer) {
     writer->deflater = kp_new(z_stream);
     *writer->deflater = (z_stream){.zalloc = allocate, .zfree = release};
     // Raw deflate: the chunk has its own checksum.
-    if (deflateInit2(writer->deflater, writer->is_hurried ? 1 : 6, Z_DEFLATED, -MAX_WBITS, 8,
+    if (deflateInit2(writer->deflater, level_of(writer), Z_DEFLATED, -MAX_WBITS, 8,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         abort();
     return writer->deflater;
@@ -46,6 +50,17 @@ static void deflate_part(z_stream *deflater, kp_bytes part, int flush, kp_buffer
         deflate(deflater, flush);
         out->size += room - deflater->avail_out;
     } while (!deflater->avail_out);
+}
+
+// Only between blocks, where zlib has nothing to flush. Failure would cost only time.
+static void choose_strategy(const kp_chunk_writer *writer, bool is_noisy, kp_buffer *out) {
+    enum { ROOM = 64 };
+    z_stream *deflater = writer->deflater;
+    deflater->avail_in = 0;
+    deflater->next_out = kp_buffer_reserve(out, ROOM);
+    deflater->avail_out = ROOM;
+    deflateParams(deflater, level_of(writer), is_noisy ? Z_HUFFMAN_ONLY : Z_DEFAULT_STRATEGY);
+    out->size += ROOM - deflater->avail_out;
 }
 
 static void put_checksum_since(kp_buffer *out, size_t start) {
@@ -71,6 +86,15 @@ static void write_parts(kp_chunk_writer *writer, kp_chunk_kind kind, const kp_by
     z_stream *deflater = fresh_deflater(writer);
     size_t in_block = 0;
     for (size_t i = 0; i < count; i++) {
+        // Part 0 is the table of sizes.
+        bool is_noisy =
+            i && (writer->noisy_columns >> (i - 1) & 1) && parts[i].size >= OWN_BLOCK_SIZE;
+        if (is_noisy && in_block) {
+            deflate_part(deflater, (kp_bytes){0}, Z_BLOCK, out);
+            in_block = 0;
+        }
+        if (!in_block)
+            choose_strategy(writer, is_noisy, out);
         in_block += parts[i].size;
         int flush = i + 1 == count ? Z_FINISH : in_block >= OWN_BLOCK_SIZE ? Z_BLOCK : Z_NO_FLUSH;
         deflate_part(deflater, parts[i], flush, out);

@@ -39,6 +39,9 @@ typedef struct {
     bool (*unpack)(void *codec, kp_cursor columns[KP_COLUMN_COUNT], size_t size, kp_buffer *records,
                    kp_error *error);
 
+    // Bit n: column n seldom repeats itself, so searching it for matches would only cost time.
+    uint32_t noisy_columns;
+
     // Records to events. The recorder runs one too, to follow tasks and count samples, so it must
     // be cheap and its memory bounded. After damage, decoding resumes with a new one.
     void *(*decoder_create)(const kp_decoding *decoding, kp_error *error);

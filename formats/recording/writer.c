@@ -107,6 +107,7 @@ static bool enter_stretch(kp_writer *writer) {
     writer->codec = stream->format->codec_create(&writer->codec_facts, &writer->failure);
     if (!writer->codec)
         return false;
+    writer->chunks.noisy_columns = (uint64_t)stream->format->noisy_columns << 1;
     writer->stretch_size = writer->stretch_chunks = 0;
     kp_facts_encode(&writer->facts, &writer->payload);
     write_payload(writer, KP_CHUNK_RESTART);

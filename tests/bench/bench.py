@@ -170,6 +170,15 @@ class Bench:
         sizes = f"{small / 1024:,.0f} KB", f"{large / 1024:,.0f} KB"
         row("Its size, against `gzip -6`", *sizes, small / large, "<= 0.25")
 
+    def model(self) -> None:
+        scene = ["KPROF_MODEL_SCENE=load", "KPROF_MODEL_CPUS=16", "KPROF_MODEL_CLOCK=real"]
+        flags = ["--no-names", "-F", "10000", "-a", "-d", "5s", "-o", "model.kprof"]
+        pinned: Command = ["env", *scene, "taskset", "-c", "0", self.bin / "kprof-model"]
+        cost = measure_alone([*pinned, "record", *flags])
+        samples, gaps = self.info("model.kprof", "samples"), self.info("model.kprof", "loss_events")
+        result = f"{samples:,} samples, {cost.own_cpu:.2f} s of CPU"
+        row("A model 16-core Mac at 10 kHz for 5 s, on one core: gaps", result, "", gaps, "<= 0")
+
     def scaling(self) -> None:
         self.big_recordings()
         mappings, samples = inputs.read_perf_data(Path("big.data"), 10**5)
@@ -199,7 +208,7 @@ def main() -> None:
     arguments = parser.parse_args()
     bench = Bench(arguments.build.resolve(), arguments.rounds, arguments.libpython.resolve())
     steps: list[Callable[[], None]] = [bench.symbolize, bench.recorder, bench.start, bench.dwarf]
-    steps += [bench.addresses, bench.kdebug, bench.scaling]
+    steps += [bench.addresses, bench.kdebug, bench.model, bench.scaling]
     parts = {step.__name__: step for step in steps}
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no part called {unknown.pop()}; there are {', '.join(parts)}")
