@@ -1,6 +1,7 @@
 #include "formats/store/store.h"
 
 #include "base/input.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -39,9 +40,9 @@ bool kp_window_parse(const char *name, kp_window *window) {
     uint64_t start_ms = (uint64_t)timegm(&utc) * 1000 + take_digits(&at, 3, strlen("Z-"));
     window->start_unix_ns = start_ms * KP_MILLISECOND;
     window->end_unix_ns = (start_ms + take_digits(&at, 12, strlen("ms-"))) * KP_MILLISECOND;
+    window->serial = take_digits(&at, 20, 0);
     // Retention deletes what this accepts, so the name must be exactly one of ours.
-    char *ours =
-        kp_window_name(window->start_unix_ns, window->end_unix_ns, take_digits(&at, 20, 0));
+    char *ours = kp_window_name(window->start_unix_ns, window->end_unix_ns, window->serial);
     bool is_ours = strcmp(name, ours) == 0;
     free(ours);
     return is_ours;
@@ -59,23 +60,30 @@ typedef struct {
 static void add_window(void *context, const char *name) {
     const lister *list = context;
     kp_window window;
-    if (!kp_window_parse(name, &window))
+    bool is_raw = kp_ends_with(name, KP_RAW_SUFFIX);
+    char *stem = kp_copy(name, strlen(name) - (is_raw ? strlen(KP_RAW_SUFFIX) : 0));
+    bool is_ours = kp_window_parse(stem, &window);
+    free(stem);
+    if (!is_ours)
         return;
     char *path = kp_format("%s/%s", list->folder, name);
     window.path = kp_arena_copy_string(&list->listing->strings, path);
     window.name = window.path + strlen(path) - strlen(name);
     free(path);
-    kp_vector_push(&list->listing->windows, window);
+    kp_windows *windows = is_raw ? &list->listing->raw_windows : &list->listing->windows;
+    kp_vector_push(windows, window);
 }
 
 bool kp_store_list(const char *folder, kp_store_listing *listing, kp_error *error) {
     bool ok = kp_read_folder(folder, add_window, &(lister){folder, listing}, error);
     kp_vector_sort(&listing->windows, compare_windows);
+    kp_vector_sort(&listing->raw_windows, compare_windows);
     return ok;
 }
 
 void kp_store_listing_deinit(kp_store_listing *listing) {
     kp_vector_deinit(&listing->windows);
+    kp_vector_deinit(&listing->raw_windows);
     kp_arena_deinit(&listing->strings);
 }
 

@@ -12,20 +12,28 @@
 #define KP_INSTALLED_STORE "/var/db/kprof/store"
 #endif
 
+// The file through which a running agent is found and controlled.
+#define KP_STORE_LOCK "agent.lock"
+// Follows the name of a window that is still being recorded, or has yet to be packed.
+#define KP_RAW_SUFFIX ".raw"
+
 typedef struct {
     uint64_t start_unix_ns, end_unix_ns; // Rounded outwards to milliseconds.
+    uint64_t serial;                     // Counts up, whatever the clock does.
     const char *name, *path;
 } kp_window;
 
 // As in 20310517T140000.250Z-10000ms-7.kprof: the start in UTC, the length, and a serial number
 // that keeps names apart when the clock is set back. The caller frees it.
 char *kp_window_name(uint64_t start_unix_ns, uint64_t end_unix_ns, uint64_t serial);
-// Fills in the times. False for any name that kp_window_name cannot give.
+// Fills in the numbers. False for any name that kp_window_name cannot give.
 bool kp_window_parse(const char *name, kp_window *window);
+
+typedef KP_VECTOR(kp_window) kp_windows;
 
 // All zeros is empty.
 typedef struct {
-    KP_VECTOR(kp_window) windows; // Oldest first.
+    kp_windows windows, raw_windows; // Oldest first.
     kp_arena strings;
 } kp_store_listing;
 

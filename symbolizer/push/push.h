@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "formats/profile/profile.h"
+#include "formats/push/ledger.h"
 #include "formats/push/options.h"
 
 #include <signal.h>
@@ -25,13 +26,6 @@ typedef enum {
     KP_PUSH_UNAUTHORIZED,
     KP_PUSH_TRY_LATER, // Also when the URL or the certificate is wrong.
 } kp_push_result;
-
-// How much of one profile the server has accepted. All zeros is nothing. To go on later without
-// sending anything twice, keep the three numbers and load the profile in the same way again.
-typedef struct {
-    uint64_t rows, requests;
-    uint64_t total_rows;
-} kp_push_progress;
 
 // Called after each accepted request, so that progress can outlive a crash.
 typedef void kp_push_observer(void *context, const kp_push_progress *progress);

@@ -2,8 +2,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "formats/store/store.h"
 #include "symbolizer/load/load.h"
-#include "symbolizer/push/push.h"
+#include "symbolizer/push/store_push.h"
+
+#include <sys/stat.h>
 
 typedef struct {
     kp_load_settings load;
@@ -33,6 +36,11 @@ static bool push_profile(kp_pusher *pusher, const kp_profile *profile, const cha
 // path is NULL for the default input.
 static bool push_input(kp_pusher *pusher, const push_settings *settings, const char *path,
                        kp_log *log, kp_error *error) {
+    const char *store = path ? path : settings->load.since ? kp_default_store() : NULL;
+    struct stat status;
+    if (!settings->as_now && store && stat(store, &status) == 0 && S_ISDIR(status.st_mode) &&
+        (path || settings->load.since[0] != '+'))
+        return kp_push_store(pusher, settings->push.url, store, &settings->load, log, error);
     kp_profile profile = {0};
     bool done =
         kp_load(&(kp_load_request){&settings->load, {&path, path != NULL}}, &profile, log, error);
@@ -67,7 +75,8 @@ const kp_command kp_push_command = {
     .name = "push",
     .operands = "[INPUT...] --url URL",
     .summary = "Send profiles to Pyroscope or Parca",
-    .details = "Without --credentials, the variables KPROF_PUSH_USER, KPROF_PUSH_PASSWORD,\n"
+    .details = "Of an agent's store, only the windows that this server has not had are sent.\n"
+               "Without --credentials, the variables KPROF_PUSH_USER, KPROF_PUSH_PASSWORD,\n"
                "KPROF_PUSH_TOKEN and KPROF_PUSH_TENANT are used.",
     .groups = (const kp_option_group[]){{kp_push_options, offsetof(push_settings, push)},
                                         {options, 0},

@@ -1,0 +1,185 @@
+#include "symbolizer/push/store_push.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "formats/store/store.h"
+#include "symbolizer/load/load.h"
+#include "symbolizer/load/warnings.h"
+#include "symbolizer/load/when.h"
+#include "symbolizer/push/ledger_file.h"
+
+#include <unistd.h>
+
+typedef struct {
+    kp_pusher *pusher;
+    kp_load_settings load;
+    kp_log *log;
+    kp_ledger_file file;
+    KP_VECTOR(const kp_window *) waiting; // Oldest first.
+    const kp_window *current;
+    kp_loss loss;
+    kp_error ledger_failure; // In the middle of a window.
+} store_push;
+
+static bool parse_moment(const char *text, uint64_t origin_ns, uint64_t *ns, kp_error *error) {
+    kp_when when;
+    if (!text)
+        return true;
+    if (!kp_when_parse(text, kp_unix_ns(), &when))
+        return kp_fail(error, KP_USAGE, "'%s' is not a time such as 2h, 14:00 or +2s", text);
+    *ns =
+        when.kind == KP_WHEN_OFFSET ? origin_ns + KP_MIN(when.ns, UINT64_MAX - origin_ns) : when.ns;
+    return true;
+}
+
+// A window is sent once, so --since and --until choose whole windows.
+static bool choose_windows(store_push *self, const kp_store_listing *listing, kp_error *error) {
+    uint64_t origin_ns = listing->windows.count ? listing->windows.items[0].start_unix_ns : 0;
+    uint64_t from_ns = 0, to_ns = UINT64_MAX;
+    if (!parse_moment(self->load.since, origin_ns, &from_ns, error) ||
+        !parse_moment(self->load.until, origin_ns, &to_ns, error))
+        return false;
+    self->load.since = self->load.until = NULL;
+    for (size_t i = 0; i < listing->windows.count; i++) {
+        const kp_window *window = &listing->windows.items[i];
+        if (window->end_unix_ns > from_ns && window->start_unix_ns < to_ns &&
+            kp_ledger_find(&self->file.ledger, window->name).fate == KP_FATE_WAITING)
+            kp_vector_push(&self->waiting, window);
+    }
+    return true;
+}
+
+static void note_progress(void *context, const kp_push_progress *progress) {
+    store_push *self = context;
+    if (self->ledger_failure.kind || (progress->rows && progress->rows == progress->total_rows))
+        return;
+    kp_ledger_put_entry(&self->file.lines, self->current->name,
+                        (kp_ledger_entry){KP_FATE_WAITING, *progress});
+    kp_ledger_file_append(&self->file, &self->ledger_failure);
+}
+
+static kp_push_result push_window(store_push *self, const kp_window *window, kp_error *error) {
+    kp_push_progress progress = kp_ledger_find(&self->file.ledger, window->name).progress;
+    kp_push_result result = KP_PUSH_TRY_LATER;
+    self->current = window;
+    // On a full disk nothing is sent, since it could not be remembered.
+    note_progress(self, &progress);
+    if (self->ledger_failure.kind)
+        return result;
+    // A thousand windows would each repeat the same warnings.
+    kp_log *load_log = self->log && self->log->verbose ? self->log : NULL;
+    kp_profile profile = {0};
+    const char *path = window->path;
+    if (kp_load(&(kp_load_request){&self->load, {&path, 1}}, &profile, load_log, error))
+        result = kp_pusher_push(self->pusher, &profile, &progress, note_progress, self, error);
+    else if (error->kind == KP_CORRUPT || error->kind == KP_UNSUPPORTED)
+        result = KP_PUSH_REFUSED;
+    if (result == KP_PUSH_SENT)
+        kp_loss_merge(&self->loss, &profile.loss);
+    kp_profile_deinit(&profile);
+    return result;
+}
+
+// False when no other window should be tried.
+static bool settle(store_push *self, const kp_window *window, kp_fate *fate, kp_error *error) {
+    kp_push_result result = push_window(self, window, error);
+    if (self->ledger_failure.kind) {
+        *error = self->ledger_failure;
+        return false;
+    }
+    *fate = result == KP_PUSH_SENT      ? KP_FATE_SENT
+            : result == KP_PUSH_TOO_OLD ? KP_FATE_TOO_OLD
+            : result == KP_PUSH_REFUSED ? KP_FATE_REFUSED
+                                        : KP_FATE_WAITING;
+    // The agent deletes old windows at any moment.
+    if (*fate == KP_FATE_WAITING && access(window->path, F_OK) < 0)
+        return true;
+    if (*fate == KP_FATE_REFUSED)
+        kp_warn(self->log, "%s is not sent: %s", window->name, error->message);
+    if (*fate != KP_FATE_WAITING)
+        kp_ledger_put_entry(&self->file.lines, window->name, (kp_ledger_entry){*fate});
+    if (*fate == KP_FATE_WAITING || *fate == KP_FATE_REFUSED)
+        kp_ledger_put_error(&self->file.lines, error->message);
+    kp_error ignored;
+    return kp_ledger_file_append(&self->file, *fate == KP_FATE_WAITING ? &ignored : error) &&
+           *fate != KP_FATE_WAITING;
+}
+
+// Oldest first. Once one is too old, newest first until the next that is, so that a week's backlog
+// is not uploaded only to be turned away.
+static bool push_waiting(store_push *self, kp_error *error) {
+    size_t first = 0, end = self->waiting.count;
+    for (unsigned too_old = 0; first < end && too_old < 2;) {
+        kp_fate fate;
+        if (!settle(self, self->waiting.items[too_old ? --end : first++], &fate, error))
+            return false;
+        too_old += fate == KP_FATE_TOO_OLD;
+    }
+    if (first == end)
+        return true;
+    while (first < end)
+        kp_ledger_put_entry(&self->file.lines, self->waiting.items[first++]->name,
+                            (kp_ledger_entry){KP_FATE_TOO_OLD});
+    return kp_ledger_file_append(&self->file, error);
+}
+
+static bool push_and_report(store_push *self, const char *store, kp_error *error) {
+    uint64_t news[KP_FATE_COUNT];
+    memcpy(news, self->file.ledger.counts, sizeof news);
+    bool done = push_waiting(self, error);
+    for (size_t i = 0; i < KP_FATE_COUNT; i++)
+        news[i] = self->file.ledger.counts[i] - news[i];
+    kp_warn_of_loss(&self->loss, store, self->log);
+    if (news[KP_FATE_TOO_OLD])
+        kp_warn(self->log, "the server takes nothing as old as %s window%s; the store keeps them",
+                kp_show_count(news[KP_FATE_TOO_OLD]).text, kp_plural(news[KP_FATE_TOO_OLD]));
+    if (done || news[KP_FATE_SENT])
+        kp_note(self->log, "pushed %s window%s of %s", kp_show_count(news[KP_FATE_SENT]).text,
+                kp_plural(news[KP_FATE_SENT]), store);
+    return done &&
+           (!news[KP_FATE_REFUSED] ||
+            kp_fail(error, KP_REFUSED, "%s window%s cannot be sent, and will not be tried again",
+                    kp_show_count(news[KP_FATE_REFUSED]).text, kp_plural(news[KP_FATE_REFUSED])));
+}
+
+static void shorten_ledger(store_push *self, const kp_store_listing *listing) {
+    kp_strings names = {0};
+    for (size_t i = 0; i < listing->windows.count; i++)
+        kp_vector_push(&names, listing->windows.items[i].name);
+    kp_error error;
+    if (!kp_ledger_file_shorten(&self->file, &names, &error))
+        kp_warn(self->log, "%s", error.message);
+    kp_vector_deinit(&names);
+}
+
+static bool check_store(const char *store, kp_error *error) {
+    kp_store_listing listing = {0};
+    char *lock = kp_format("%s/" KP_STORE_LOCK, store);
+    bool is_store =
+        kp_store_list(store, &listing, error) &&
+        (listing.windows.count || access(lock, F_OK) == 0 ||
+         kp_fail(error, KP_ABSENT, "%s is a folder with no windows of the agent's", store));
+    free(lock);
+    kp_store_listing_deinit(&listing);
+    return is_store;
+}
+
+// The windows are listed under the lock, or shortening could forget one that another pusher sent.
+bool kp_push_store(kp_pusher *pusher, const char *url, const char *store,
+                   const kp_load_settings *load, kp_log *log, kp_error *error) {
+    if (!check_store(store, error))
+        return false;
+    store_push self = {pusher, *load, log};
+    kp_store_listing listing = {0};
+    bool done = kp_ledger_file_open(&self.file, store, url, error) &&
+                kp_store_list(store, &listing, error) && choose_windows(&self, &listing, error);
+    if (done) {
+        done = push_and_report(&self, store, error);
+        if (self.file.descriptor >= 0)
+            shorten_ledger(&self, &listing);
+    }
+    kp_ledger_file_close(&self.file);
+    kp_vector_deinit(&self.waiting);
+    kp_store_listing_deinit(&listing);
+    return done;
+}
