@@ -78,8 +78,7 @@ bool kp_privilege_init(kp_privilege *privilege, const kp_platform *local, kp_err
     return !kp_sudo_caller(&user, &group) || kp_privilege_split(privilege, user, group, error);
 }
 
-void kp_privilege_deinit(kp_privilege *privilege) {
-    kp_guard_disarm(&privilege->guard);
+static void end_helper(kp_privilege *privilege) {
     if (!privilege->has_helper)
         return;
     shutdown(privilege->channel, SHUT_WR);
@@ -91,6 +90,12 @@ void kp_privilege_deinit(kp_privilege *privilege) {
         kp_wait_for(privilege->child);
     kp_remote_deinit(&privilege->remote);
     privilege->has_helper = false;
+}
+
+void kp_privilege_deinit(kp_privilege *privilege) {
+    kp_guard_disarm(&privilege->guard);
+    end_helper(privilege);
+    kp_tracing_claim_deinit(&privilege->claim);
 }
 
 static bool has_terminal(void) {
@@ -155,7 +160,7 @@ static bool ask_sudo(kp_privilege *privilege, const char *program, char *const *
     return ok;
 }
 
-bool kp_privilege_obtain(kp_privilege *privilege, bool wants_root, char *const *words,
+static bool reach_kernel(kp_privilege *privilege, bool wants_root, char *const *words,
                          kp_error *error) {
     if (privilege->has_helper)
         return true;
@@ -165,4 +170,13 @@ bool kp_privilege_obtain(kp_privilege *privilege, bool wants_root, char *const *
     bool ok = program && ask_sudo(privilege, program, words, error);
     free(program);
     return ok;
+}
+
+bool kp_privilege_obtain(kp_privilege *privilege, bool wants_root, char *const *words,
+                         kp_error *error) {
+    if (!reach_kernel(privilege, wants_root, words, error))
+        return false;
+    if (!privilege->is_agent && !privilege->claim.count)
+        kp_tracing_claim_init(&privilege->claim, privilege->platform, getpid());
+    return true;
 }

@@ -2,6 +2,7 @@
 // files and its children, have only the user's rights. Call these while the process has one thread.
 #pragma once
 
+#include "src/agent/give_way.h"
 #include "src/privilege/guard.h"
 #include "src/privilege/remote.h"
 
@@ -15,6 +16,8 @@ typedef struct {
     int channel;
     pid_t child; // The helper, or the sudo that relays for it; 0 if there is none to reap.
     kp_guard guard;
+    bool is_agent; // Any other command makes a running agent give way.
+    kp_tracing_claim claim;
 } kp_privilege;
 
 // Comes before any file is opened. Under sudo, it splits the process.

@@ -1,5 +1,6 @@
 #include "src/privilege/server.h"
 
+#include "src/agent/give_way.h"
 #include "src/privilege/protocol.h"
 
 enum { SEND_SIZE = 128 * 1024 };
@@ -13,7 +14,8 @@ typedef struct {
     stage stage;
     kp_source *source;
     kp_counting *counting;
-    kp_log log; // Writes into logged.
+    kp_tracing_claim claim; // Root reaches an agent whose store is not the client's.
+    kp_log log;             // Writes into logged.
     char *logged;
     size_t logged_size;
 } server;
@@ -34,6 +36,7 @@ static void destroy(server *self) {
         self->source->destroy(self->source);
     if (self->counting)
         self->counting->destroy(self->counting);
+    kp_tracing_claim_deinit(&self->claim);
     self->source = NULL;
     self->counting = NULL;
     self->stage = EMPTY;
@@ -51,15 +54,19 @@ static bool create(server *self, uint32_t kind, kp_cursor *cursor, kp_error *err
         kp_plan_decode(cursor, &plan);
         if (cursor->failed || (plan.unwind_dwarf && !platform->has_stack_copies))
             return refuse(error);
+        kp_tracing_claim_init(&self->claim, platform, plan.target.recorder_pid);
         self->source = platform->create_source(platform, &plan, &self->log, error);
     } else {
         kp_count_plan plan;
         kp_count_plan_decode(cursor, &plan);
         if (cursor->failed)
             return refuse(error);
+        kp_tracing_claim_init(&self->claim, platform, plan.target.recorder_pid);
         self->counting = platform->create_counting(platform, &plan, &self->log, error);
     }
     self->stage = self->source || self->counting ? CREATED : EMPTY;
+    if (self->stage == EMPTY)
+        kp_tracing_claim_deinit(&self->claim);
     return self->stage == CREATED;
 }
 

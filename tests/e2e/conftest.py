@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from agents import shared_folder, stage  # noqa: F401 (fixtures)
 from harness import kprof, need_linux
 
 
@@ -9,6 +10,7 @@ def scratch_folder(tmp_path, monkeypatch):
     """Every test starts in an empty folder, with an empty name cache."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+    monkeypatch.setenv("KPROF_STORE", str(tmp_path / "no-store"))
     for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
         monkeypatch.delenv(name, raising=False)
 

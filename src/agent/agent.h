@@ -1,0 +1,14 @@
+// The agent's life: windows on a schedule, with the kernel given back in between, and whenever
+// someone else wants it.
+#pragma once
+
+#include "src/agent/clock.h"
+#include "src/agent/control.h"
+#include "src/agent/plan.h"
+#include "src/platform.h"
+
+// Runs until a signal, the plan's duration or the target's exit. It outlasts a busy kernel and a
+// full disk, and fails only where a new start may help. The platform must have the privilege that
+// it needs, signals must be caught, and the control must hold KP_LOCK_RUNNING.
+bool kp_agent_run(const kp_agent_plan *plan, const kp_control *control, const kp_platform *platform,
+                  kp_clock *clock, kp_log *log, kp_error *error);

@@ -1,0 +1,18 @@
+// Keeps a store: turns raw windows into packed ones, and deletes the oldest. It may be killed at
+// any point, since the next keeper finds all that is left to do in the folder itself.
+#pragma once
+
+#include "base/log.h"
+#include "base/memory.h"
+
+typedef struct {
+    const char *store;
+    const char *symbolizer;    // The program's path.
+    kp_strings symbol_folders; // For it.
+    uint64_t open_serial;      // Raw windows from this one on are still being recorded.
+    uint64_t oldest_unix_ns;   // Windows that ended before this are deleted.
+    uint64_t max_size;
+} kp_keeping;
+
+// A kp_job_work, for a kp_keeping.
+int kp_keep_store(const void *keeping, kp_log *log);

@@ -1,0 +1,28 @@
+// The window that is being recorded: a source's records, written to a raw file in the store.
+#pragma once
+
+#include "formats/recording/writer.h"
+
+typedef struct {
+    kp_sink sink; // For the source.
+    const char *store;
+    uint64_t serial; // Of the open file, or else of the next. All before it are closed.
+    kp_log *log;
+
+    char *path; // NULL unless a file is open.
+    kp_output output;
+    kp_writer *writer;
+    uint64_t end_ns; // As of the source's last checkpoint.
+} kp_raw_window;
+
+// Its serial numbers follow those that the store has.
+bool kp_raw_window_init(kp_raw_window *window, const char *store, kp_log *log, kp_error *error);
+
+// Begins a file for a new source.
+bool kp_raw_window_open(kp_raw_window *window, uint64_t unix_ns, kp_error *error);
+bool kp_raw_window_flush(kp_raw_window *window, kp_error *error);
+// After a checkpoint at unix_ns: ends the file, and goes on in the next.
+bool kp_raw_window_turn(kp_raw_window *window, uint64_t unix_ns, kp_error *error);
+// Follows an open that succeeded. Unless is_whole, the file is left to read as cut off. A file with
+// nothing in it is removed.
+bool kp_raw_window_close(kp_raw_window *window, bool is_whole, kp_error *error);

@@ -1,0 +1,146 @@
+#include "src/agent/service.h"
+
+#include "base/output.h"
+#include "src/target/child.h"
+#include "src/target/signals.h"
+
+#include <unistd.h>
+
+#define LAUNCHD_LABEL "kprof.agent"
+#define LAUNCHD_TARGET "system/" LAUNCHD_LABEL
+#define LAUNCHD_UNIT "/Library/LaunchDaemons/" LAUNCHD_LABEL ".plist"
+#define SYSTEMD_NAME "kprof-agent.service"
+
+// launchd gives a job 20 s to exit.
+enum { UNLOAD_POLLS = 120, UNLOAD_POLL_MS = 250 };
+
+// The end of what the tool prints becomes part of the one line of error.
+static bool run_tool(const char *const *argv, kp_error *error) {
+    int said = kp_open_scratch_file(error);
+    if (said < 0)
+        return false;
+    int status = kp_run_program((char *const *)argv, (kp_streams){said, said}, error);
+    char text[1024] = "";
+    if (status > 0 && pread(said, text, sizeof text - 1, 0) >= 0)
+        kp_error_set(error, KP_REFUSED, "%s %s ended with status %d%s%.*s", argv[0], argv[1],
+                     status, *text ? ": " : "", (int)strcspn(text, "\n"), text);
+    close(said);
+    return status == 0;
+}
+
+#define RUN(error, ...) run_tool((const char *const[]){__VA_ARGS__, NULL}, error)
+
+static void put_xml_text(kp_buffer *out, const char *text) {
+    for (; *text; text++) {
+        const char *entity = *text == '&'   ? "&amp;"
+                             : *text == '<' ? "&lt;"
+                             : *text == '>' ? "&gt;"
+                                            : NULL;
+        if (entity)
+            kp_buffer_print(out, entity);
+        else
+            kp_buffer_put(out, text, 1);
+    }
+}
+
+static void put_property_list(char *const *command, kp_buffer *out) {
+    kp_buffer_print(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                         "<!DOCTYPE plist PUBLIC \"-//Apple//DTD PLIST 1.0//EN\" "
+                         "\"http://www.apple.com/DTDs/PropertyList-1.0.dtd\">\n"
+                         "<plist version=\"1.0\">\n"
+                         "<dict>\n"
+                         "  <key>Label</key><string>" LAUNCHD_LABEL "</string>\n"
+                         "  <key>ProgramArguments</key>\n"
+                         "  <array>\n");
+    for (; *command; command++) {
+        kp_buffer_print(out, "    <string>");
+        put_xml_text(out, *command);
+        kp_buffer_print(out, "</string>\n");
+    }
+    kp_buffer_print(out, "  </array>\n"
+                         "  <key>RunAtLoad</key><true/>\n"
+                         "  <key>KeepAlive</key><true/>\n"
+                         "  <key>ThrottleInterval</key><integer>60</integer>\n"
+                         "  <key>StandardErrorPath</key><string>/var/log/kprof-agent.log</string>\n"
+                         "</dict>\n"
+                         "</plist>\n");
+}
+
+// bootout may return while the job is still exiting, and fails for one that was never loaded.
+static bool stop_with_launchd(kp_error *error) {
+    RUN(error, "launchctl", "bootout", LAUNCHD_TARGET);
+    for (int poll = 0; poll < UNLOAD_POLLS && !kp_signals_stop_requests().count; poll++) {
+        if (!RUN(error, "launchctl", "print", LAUNCHD_TARGET))
+            return true;
+        kp_sleep_ms(UNLOAD_POLL_MS);
+    }
+    return kp_fail(error, KP_BUSY, "launchd still runs the agent; see `launchctl print %s`",
+                   LAUNCHD_TARGET);
+}
+
+static bool start_with_launchd(kp_error *error) {
+    return stop_with_launchd(error) && RUN(error, "launchctl", "enable", LAUNCHD_TARGET) &&
+           RUN(error, "launchctl", "bootstrap", "system", LAUNCHD_UNIT);
+}
+
+// systemd expands % and $ even inside quotes.
+static void put_systemd_word(kp_buffer *out, const char *word) {
+    bool is_quoted = !*word || strpbrk(word, " \"'\\;");
+    kp_buffer_print(out, is_quoted ? "\"" : "");
+    for (; *word; word++) {
+        if (strchr("\"\\", *word))
+            kp_buffer_put_u8(out, '\\');
+        else if (strchr("%$", *word))
+            kp_buffer_put(out, word, 1);
+        kp_buffer_put(out, word, 1);
+    }
+    kp_buffer_print(out, is_quoted ? "\"" : "");
+}
+
+// KillMode=mixed signals only the agent, which then has its last window packed.
+static void put_systemd_unit(char *const *command, kp_buffer *out) {
+    kp_buffer_print(out, "[Unit]\n"
+                         "Description=kprof continuous profiler\n"
+                         "\n"
+                         "[Service]\n"
+                         "ExecStart=");
+    for (; *command; command++) {
+        put_systemd_word(out, *command);
+        kp_buffer_put_u8(out, command[1] ? ' ' : '\n');
+    }
+    kp_buffer_print(out, "Restart=always\n"
+                         "RestartSec=60\n"
+                         "KillMode=mixed\n"
+                         "NoNewPrivileges=yes\n"
+                         "\n"
+                         "[Install]\n"
+                         "WantedBy=multi-user.target\n");
+}
+
+static bool reload_systemd(kp_error *error) {
+    return RUN(error, "systemctl", "daemon-reload");
+}
+
+static bool start_with_systemd(kp_error *error) {
+    return reload_systemd(error) && RUN(error, "systemctl", "enable", SYSTEMD_NAME) &&
+           RUN(error, "systemctl", "restart", SYSTEMD_NAME);
+}
+
+static bool stop_with_systemd(kp_error *error) {
+    return RUN(error, "systemctl", "disable", "--now", SYSTEMD_NAME);
+}
+
+const kp_service_manager *kp_service_manager_of(const kp_platform *platform) {
+    static const kp_service_manager launchd = {LAUNCHD_UNIT, "/Library/PrivilegedHelperTools/kprof",
+                                               put_property_list, start_with_launchd,
+                                               stop_with_launchd};
+    static const kp_service_manager systemd = {"/etc/systemd/system/" SYSTEMD_NAME,
+                                               "/usr/local/libexec/kprof-agent",
+                                               put_systemd_unit,
+                                               start_with_systemd,
+                                               stop_with_systemd,
+                                               reload_systemd};
+    return strcmp(platform->os, "macos") == 0   ? &launchd
+           : strcmp(platform->os, "linux") == 0 ? &systemd
+                                                : NULL;
+}

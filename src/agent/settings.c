@@ -1,0 +1,154 @@
+#include "src/agent/settings.h"
+
+#include "base/input.h"
+#include "base/units.h"
+#include "formats/store/store.h"
+#include "src/agent/ownership.h"
+#include "src/agent/words.h"
+
+#define DEFAULT_EVERY_NS (60 * KP_SECOND)
+#define DEFAULT_KEEP_NS (KP_SECOND * 7 * 24 * 60 * 60)
+#define DEFAULT_MAX_SIZE (UINT64_C(1) << 30)
+#define SHORTEST_WINDOW_NS (10 * KP_MILLISECOND)
+// Where tracing has one owner, the agent samples faster for a short part of the time.
+#define BURST_NS (10 * KP_SECOND)
+
+enum { BURST_FREQUENCY = 99, GAPLESS_FREQUENCY = 19, MAX_CONFIG_SIZE = 64 * 1024 };
+
+#define FIELD(name) offsetof(kp_agent_settings, name)
+
+const kp_option kp_agent_options[] = {
+    {"store", 0, KP_OPTION_TEXT, FIELD(store), "DIR",
+     "Where windows are kept (default: $KPROF_STORE, or the installed store)"},
+    {"owner", 0, KP_OPTION_TEXT, FIELD(owner), "USER",
+     "The store's owner, when root runs this (default: sudo's caller)"},
+    {"frequency", 'F', KP_OPTION_NUMBER, FIELD(frequency), "HZ",
+     "Samples per second of CPU time (default: 99 on macOS, else 19)"},
+    {"record-for", 0, KP_OPTION_DURATION, FIELD(record_for_ns), "TIME",
+     "The length of a window (default: 10s on macOS, else no gaps)"},
+    {"every", 0, KP_OPTION_DURATION, FIELD(every_ns), "TIME",
+     "From one window's start to the next (default: 60s)"},
+    {"keep", 0, KP_OPTION_DURATION, FIELD(keep_ns), "TIME",
+     "Delete windows older than this (default: 7d)"},
+    {"max-size", 0, KP_OPTION_SIZE, FIELD(max_size), "SIZE",
+     "Delete the oldest windows beyond this total (default: 1GB)"},
+    {"symbols", 0, KP_OPTION_TEXTS, FIELD(symbol_folders), "DIR",
+     "Also look here for binaries and debug files"},
+    {0},
+};
+
+const kp_option kp_agent_filter_options[] = {
+    {"process", 0, KP_OPTION_TEXTS, FIELD(pushed_processes), "PID|REGEX",
+     "Push only these processes; the store keeps all"},
+    {"thread", 0, KP_OPTION_TEXTS, FIELD(pushed_threads), "TID|REGEX", "Push only these threads"},
+    {"focus", 0, KP_OPTION_TEXTS, FIELD(pushed_focus), "REGEX",
+     "Push only stacks with such a function"},
+    {"ignore", 0, KP_OPTION_TEXTS, FIELD(pushed_ignore), "REGEX",
+     "Push no stack with such a function"},
+    {0},
+};
+
+const kp_option kp_agent_config_options[] = {
+    {"config", 0, KP_OPTION_TEXT, FIELD(config_path), "FILE",
+     "Read these options from lines of NAME = VALUE; flags win"},
+    {0},
+};
+
+static const kp_option_group config_groups[] = {
+    {kp_agent_options, 0}, {kp_push_options, FIELD(push)}, {kp_agent_filter_options, 0}, {0}};
+
+static char *trim(char *text) {
+    size_t length = strlen(text);
+    while (length && strchr(" \t\r", text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, " \t");
+}
+
+static bool parse_lines(char *rest, kp_agent_settings *settings, kp_error *error) {
+    char *line;
+    for (size_t number = 1; (line = strsep(&rest, "\n")); number++) {
+        line = trim(line);
+        if (!*line || *line == '#')
+            continue;
+        const char *name = trim(strsep(&line, "="));
+        if (!kp_options_set(config_groups, name, line ? trim(line) : NULL, settings, error)) {
+            kp_error_prefix(error, "line %zu", number);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool kp_agent_parse_config(kp_agent_settings *settings, kp_buffer *text, kp_error *error) {
+    kp_agent_settings read = {0};
+    char *lines = kp_buffer_text(text);
+    bool ok = strlen(lines) == text->size ? parse_lines(lines, &read, error)
+                                          : kp_fail(error, KP_USAGE, "it is not text");
+    kp_options_take_missing(config_groups, settings, &read);
+    kp_options_deinit(config_groups, &read, NULL);
+    return ok;
+}
+
+bool kp_agent_read_config(kp_agent_settings *settings, bool is_for_root, kp_buffer *text,
+                          kp_error *error) {
+    const char *given = settings->config_path;
+    if (!given)
+        return true;
+    char *path = is_for_root ? kp_root_only_path(given, error) : kp_copy_string(given);
+    if (!path && !error->os_errno)
+        kp_error_remedy(error, "root reads only configuration that is root's alone, as under /etc");
+    bool ok = path && kp_read_file(path, MAX_CONFIG_SIZE, text, error);
+    if (ok && !(ok = kp_agent_parse_config(settings, text, error)))
+        kp_error_prefix(error, "%s", given);
+    free(path);
+    return ok;
+}
+
+static bool check_push(const kp_agent_settings *settings, kp_error *error) {
+    if (settings->push.url)
+        return kp_push_check(&settings->push, error);
+    kp_words given = {0};
+    kp_words_add_options(&given, kp_push_options, &settings->push);
+    kp_words_add_options(&given, kp_agent_filter_options, settings);
+    bool ok = !given.count ||
+              kp_fail(error, KP_USAGE, "%s is about pushing, so it needs --url", given.items[0]);
+    kp_words_deinit(&given);
+    return ok;
+}
+
+static bool plan_schedule(const kp_agent_settings *settings, bool in_bursts, kp_agent_plan *plan,
+                          kp_error *error) {
+    uint64_t record_for_ns = settings->record_for_ns, every_ns = settings->every_ns;
+    if (!every_ns)
+        every_ns =
+            in_bursts || !record_for_ns ? KP_MAX(record_for_ns, DEFAULT_EVERY_NS) : record_for_ns;
+    if (!record_for_ns)
+        record_for_ns = in_bursts ? KP_MIN(every_ns, BURST_NS) : every_ns;
+    if (record_for_ns > every_ns)
+        return kp_fail(error, KP_USAGE,
+                       "--record-for is longer than --every; make them equal for no gaps");
+    if (record_for_ns < SHORTEST_WINDOW_NS)
+        return kp_fail(error, KP_USAGE, "a window lasts at least 10ms; raise --record-for");
+    plan->record_for_ns = record_for_ns;
+    plan->every_ns = every_ns;
+    return true;
+}
+
+bool kp_agent_make_plan(const kp_agent_settings *settings, const kp_platform *platform,
+                        kp_agent_plan *plan, kp_error *error) {
+    if (settings->frequency > KP_MAX_FREQUENCY)
+        return kp_fail(error, KP_USAGE, "-F is at most %d", KP_MAX_FREQUENCY);
+    if (settings->store && !*settings->store)
+        return kp_fail(error, KP_USAGE, "--store needs a folder's name");
+    uint32_t usual_frequency = platform->has_one_owner ? BURST_FREQUENCY : GAPLESS_FREQUENCY;
+    *plan = (kp_agent_plan){
+        .store = settings->store ? settings->store : kp_default_store(),
+        .sampling.frequency = settings->frequency ? (uint32_t)settings->frequency : usual_frequency,
+        .sampling.no_stack_memory = true,
+        .keep_ns = settings->keep_ns ? settings->keep_ns : DEFAULT_KEEP_NS,
+        .max_size = settings->max_size ? settings->max_size : DEFAULT_MAX_SIZE,
+        .symbol_folders = settings->symbol_folders,
+    };
+    return plan_schedule(settings, platform->has_one_owner, plan, error) &&
+           check_push(settings, error);
+}

@@ -1,0 +1,36 @@
+// The flags of `agent run` and `agent install`, which a configuration file may give too.
+#pragma once
+
+#include "base/options.h"
+#include "formats/push/options.h"
+#include "src/agent/plan.h"
+#include "src/platform.h"
+
+typedef struct {
+    const char *store, *owner;
+    uint64_t frequency, record_for_ns, every_ns, keep_ns, max_size;
+    kp_strings symbol_folders;
+    kp_push_settings push;
+    kp_strings pushed_processes, pushed_threads, pushed_focus, pushed_ignore;
+    const char *config_path;
+} kp_agent_settings;
+
+extern const kp_option kp_agent_options[], kp_agent_filter_options[], kp_agent_config_options[];
+
+// For a command whose own settings begin with a kp_agent_settings.
+#define KP_AGENT_OPTION_GROUPS                                                                     \
+    {kp_agent_options, 0}, {kp_push_options, offsetof(kp_agent_settings, push)},                   \
+        {kp_agent_filter_options, 0}, {                                                            \
+        kp_agent_config_options, 0                                                                 \
+    }
+
+// Fills in what settings lacks from lines of `name = value`. They then point into text, which is
+// cut up. Errors are KP_USAGE.
+bool kp_agent_parse_config(kp_agent_settings *settings, kp_buffer *text, kp_error *error);
+// The same for --config, if it was given. A file that is for root must be root's alone.
+bool kp_agent_read_config(kp_agent_settings *settings, bool is_for_root, kp_buffer *text,
+                          kp_error *error);
+
+// Checks the settings, and fills in the plan but for its target, duration and programs.
+bool kp_agent_make_plan(const kp_agent_settings *settings, const kp_platform *platform,
+                        kp_agent_plan *plan, kp_error *error);

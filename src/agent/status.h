@@ -1,0 +1,28 @@
+// What can be said of an agent and its store, whether or not it is running.
+#pragma once
+
+#include "formats/push/ledger.h"
+#include "formats/recording/facts.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    kp_ledger ledger;
+    uint64_t waiting; // Windows in the store that the ledger does not have as settled.
+} kp_push_status;
+
+typedef struct {
+    const char *store;
+    bool is_installed, is_running;
+    pid_t pid;
+    uint64_t pause_end_unix_ns; // 0 unless it is paused.
+    kp_facts said;              // By a running agent; see control.h.
+
+    uint64_t windows, raw_windows, size, covered_ns;
+    uint64_t oldest_unix_ns, newest_unix_ns;
+    KP_VECTOR(kp_push_status) servers;
+} kp_agent_status;
+
+// A store that does not exist is empty. Deinitialize the status whatever the result.
+bool kp_agent_status_init(kp_agent_status *status, const char *store, kp_error *error);
+void kp_agent_status_deinit(kp_agent_status *status);

@@ -1,0 +1,17 @@
+// Settings handed on: to another program as a command line, or from one source of them to another.
+#pragma once
+
+#include "base/options.h"
+
+// Owns its words, and has a NULL after the last. All zeros is empty.
+typedef KP_VECTOR(char *) kp_words;
+
+void kp_words_deinit(kp_words *words);
+void kp_words_add(kp_words *words, const char *word);
+// The flags that give the same settings from any working folder.
+void kp_words_add_options(kp_words *words, const kp_option *options, const void *settings);
+
+// Moves into settings each option that it lacks and fallback has.
+void kp_options_take_missing(const kp_option_group *groups, void *settings, void *fallback);
+// The caller frees it.
+char *kp_absolute_path(const char *path);

@@ -1,0 +1,135 @@
+"""Installing the agent. Nothing is installed on this machine: it all happens on a private overlay
+of its root folder, where launchctl and systemctl only note their arguments."""
+
+import os
+import plistlib
+import shutil
+from pathlib import Path
+
+import pytest
+from agents import MODEL, USER
+from harness import KPROF, assert_one_line_error, kprof, need_linux, run, tool
+
+AWKWARD = 'note=a "b" <c> & 100% $HOME \\'
+PUSHING = ["--url", "http://localhost:1", "--label", AWKWARD]
+
+STAND_IN = '#!/bin/sh\necho "${0##*/} $*" >>/calls\n[ "$1" != print ]\n'
+ENTER = """
+set -e
+mount -t tmpfs tmpfs layers
+mkdir layers/upper layers/work layers/root
+mount -t overlay -o lowerdir=/,upperdir=layers/upper,workdir=layers/work overlay layers/root
+mount -t proc proc layers/root/proc
+mount --rbind /dev layers/root/dev
+mkdir -p "layers/root$PWD"
+mount --bind . "layers/root$PWD"
+echo ready
+cat
+"""
+
+
+def test_the_launchd_unit_holds_the_flags_as_they_were_given():
+    flags = ["--owner", USER, "--store", "a store", "--keep", "36h", *PUSHING]
+    unit = plistlib.loads(run(MODEL, "agent", "install", "--print", *flags).stdout.encode())
+    store = os.path.abspath("a store")
+    expected = ["agent", "run", "--store", store, "--owner", str(USER), "--keep", "36h", *PUSHING]
+    assert unit["ProgramArguments"][1:] == expected
+    assert unit["KeepAlive"] and unit["RunAtLoad"] and not os.listdir()
+
+
+def test_the_systemd_unit_escapes_what_systemd_would_expand(monkeypatch):
+    need_linux()
+    monkeypatch.delenv("KPROF_STORE")
+    unit = kprof("agent", "install", "--print", "--owner", USER, *PUSHING).stdout
+    label = r'"note=a \"b\" <c> & 100%% $$HOME \\"'
+    assert f" --label {label} --store /var/lib/kprof/store\n" in unit
+    result = kprof("agent", "install", "--print", *PUSHING, "--label", "a=\nUser=x", status=2)
+    assert_one_line_error(result, "printable")
+
+
+class Machine:
+    def __init__(self, pid, folder):
+        self.pid, self.folder = pid, folder
+
+    def path(self, name):
+        return Path(f"/proc/{self.pid}/cwd/layers/root{name}")
+
+    def run(self, *command, **options):
+        root = self.folder / "layers/root"
+        environment = {**os.environ, "PATH": f"{self.folder}/tools:{os.environ['PATH']}"}
+        del environment["KPROF_STORE"]
+        inside = [tool("nsenter"), f"-t{self.pid}", "-m", tool("chroot"), root]
+        return run(*inside, *command, env=environment, **options)
+
+    def calls(self):
+        lines = self.path("/calls").read_text().splitlines()
+        self.path("/calls").unlink()
+        return lines
+
+
+@pytest.fixture
+def machine(shared_folder, stage):
+    need_linux()
+    for name in "layers", "tools":
+        os.mkdir(name)
+    for name in "tools/launchctl", "tools/systemctl":
+        Path(name).write_text(STAND_IN)
+        os.chmod(name, 0o755)
+    for name in KPROF.name, MODEL.name, "kprof-symbolizer":
+        shutil.copy(name, "home")
+    holder = stage.start(tool("unshare"), "-m", "sh", "-c", ENTER)
+    if not holder.stdout.readline():
+        pytest.skip(f"needs a private overlay: {holder.communicate()[1]}")
+    machine = Machine(holder.pid, shared_folder)
+    machine.run("rm", "-rf", "/var/lib/kprof")
+    return machine
+
+
+def test_systemd_runs_a_copy_of_a_program_that_a_user_could_overwrite(machine):
+    program = machine.folder / "home/kprof"
+    assert_one_line_error(machine.run(program, "agent", "install", status=2), "--owner")
+    result = machine.run("env", f"SUDO_UID={USER}", "SUDO_GID=1", program, "agent", "install")
+    assert "runs a copy" in result.stderr
+    unit = machine.path("/etc/systemd/system/kprof-agent.service")
+    copy = "/usr/local/libexec/kprof-agent/kprof"
+    assert f"={copy} agent run --store /var/lib/kprof/store --owner {USER}\n" in unit.read_text()
+    assert machine.path(copy).read_bytes() == program.read_bytes()
+    found = [path.stat() for path in (unit, machine.path(copy), machine.path(copy + "-symbolizer"))]
+    found.append(machine.path("/var/lib/kprof/store").stat())
+    modes = [(each.st_uid, each.st_mode & 0o777) for each in found]
+    assert modes == [(0, 0o644), (0, 0o755), (0, 0o755), (USER, 0o700)]
+    assert [call.split()[1] for call in machine.calls()] == ["daemon-reload", "enable", "restart"]
+    assert '"installed":true' in machine.run(copy, "agent", "status", "--json").stdout
+
+    result = machine.run(program, "agent", "install", "--owner", USER + 1, status=1)
+    assert_one_line_error(result, "does not belong")
+    machine.run(program, "agent", "uninstall")
+    assert machine.calls()[0] == "systemctl disable --now kprof-agent.service"
+    assert not unit.exists() and not machine.path(copy).parent.exists()
+    assert machine.path("/var/lib/kprof/store").exists()
+    assert "not installed" in machine.run(program, "agent", "uninstall").stderr
+
+
+def test_the_command_in_launchds_unit_fills_the_store_that_since_means(machine):
+    program, store = machine.folder / "kprof-model", machine.folder / "home/store"
+    machine.run("mkdir", "-p", "/Library/LaunchDaemons")
+    machine.run(program, "agent", "install", "--owner", USER, "--store", store)
+    unit = "/Library/LaunchDaemons/kprof.agent.plist"
+    assert machine.calls()[-2:] == [
+        "launchctl enable system/kprof.agent",
+        f"launchctl bootstrap system {unit}",
+    ]
+    command = plistlib.loads(machine.path(unit).read_bytes())["ProgramArguments"]
+    assert command[0] == str(program)
+    machine.run(*command, "-d", "300ms")
+    assert "server" in machine.run(program, "report", "--since", "1h", "--by", "process").stdout
+    machine.run(program, "agent", "uninstall")
+    assert machine.calls()[0] == "launchctl bootout system/kprof.agent"
+    assert program.exists() and not machine.path(unit).exists()
+
+
+def test_installing_needs_root(shared_folder):
+    need_linux()
+    for command in "install", "uninstall":
+        result = run("./kprof", "agent", command, user=USER, group=USER, status=1)
+        assert_one_line_error(result, f"sudo kprof agent {command}")

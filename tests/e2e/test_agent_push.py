@@ -1,0 +1,131 @@
+"""Pushing a store, by hand and from the agent, to a server on the loopback interface."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+from agents import MODEL, status, stop, wait_until, window_name, windows
+from harness import KPROF, folded, kprof, run, weight
+from profile_server import ProfileServer
+from test_push import write_recording
+
+ONE_WINDOW = 15
+
+
+@pytest.fixture
+def server(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("KPROF_PUSH_")]:
+        monkeypatch.delenv(name)
+    server = ProfileServer("pyroscope")
+    yield server
+    server.close()
+
+
+def add_windows(*ages):
+    Path("store").mkdir(0o700, exist_ok=True)
+    for age in ages:
+        os.rename(
+            write_recording(age), Path("store", window_name(time.time() - age - 1, age, 3000))
+        )
+
+
+def push(server, *flags, **options):
+    return kprof("push", "store", "--url", server.url, "--tries", 1, *flags, **options)
+
+
+def counts():
+    (ledger,) = status()["push"]
+    return [ledger[key] for key in ("sent", "waiting", "too_old", "refused")]
+
+
+def received(server):
+    return sum(server.totals().values())
+
+
+def test_each_window_is_sent_once_to_each_server(server):
+    add_windows(300, 200)
+    assert "pushed 2 windows" in push(server).stderr
+    assert "pushed 0 windows" in push(server).stderr
+    add_windows(100)
+    assert counts() == [2, 1, 0, 0]
+    push(server)
+    assert (len(server.requests), received(server)) == (3, 3 * ONE_WINDOW)
+    other = ProfileServer("parca")
+    try:
+        push(other, "--server", "parca", "--since", "250s")
+        assert received(other) == 2 * ONE_WINDOW
+    finally:
+        other.close()
+
+
+def test_windows_too_old_stay_local_and_are_not_all_tried(server):
+    add_windows(9000, 8000, 7000, 6000, 200, 100)
+    assert "4 windows" in push(server).stderr
+    assert (counts(), len(windows()), len(server.requests)) == ([2, 0, 4, 0], 6, 4)
+    assert "4 too old" in kprof("agent", "status", "--store", "store").stdout
+
+
+@pytest.mark.parametrize("reply", [(401,), (429,), (503,), "reset"], ids=str)
+def test_a_failure_keeps_the_rest_for_later(server, reply):
+    add_windows(300, 200, 100)
+    server.script = [None, reply, reply]
+    push(server, status=1)
+    assert counts() == [1, 2, 0, 0] and status()["push"][0]["last_error"]
+    server.script = []
+    push(server)
+    assert counts() == [3, 0, 0, 0] and not status()["push"][0]["last_error"]
+    assert received(server) == 3 * ONE_WINDOW
+
+
+def test_a_refused_window_holds_up_no_other(server):
+    add_windows(300, 200)
+    server.script = [(400, "bad profile")]
+    assert "bad profile" in push(server, status=1).stderr
+    push(server)
+    assert (counts(), len(server.requests)) == ([1, 0, 0, 1], 2)
+
+
+def test_a_killed_push_goes_on_in_the_middle_of_a_window(server, stage):
+    add_windows(100)
+    server.max_samples, server.script = 1, [None, None, None, "hang"]
+    pusher = stage.start(KPROF, "push", "store", "--url", server.url)
+    wait_until(lambda: len(server.requests) == 4)
+    assert "another kprof is pushing" in push(server, status=1).stderr
+    pusher.kill()
+    pusher.communicate()
+    (ledger,) = Path("store").glob("pushed-*")
+    with ledger.open("a") as file:
+        file.write(f"sent {windows()[0].name}")
+    assert len(server.stored) == 1
+    server.stored.clear()
+    push(server)
+    assert (len(server.stored), counts()) == (2, [1, 0, 0, 0])
+
+
+def test_a_long_ledger_is_shortened(server):
+    add_windows(100)
+    push(server)
+    (ledger,) = Path("store").glob("pushed-*")
+    with ledger.open("a") as file:
+        file.writelines(f"sent {window_name(0, serial)}\n" for serial in range(500))
+    push(server)
+    push(server)
+    assert len(ledger.read_text().splitlines()) == 3
+    assert (counts(), len(server.requests)) == ([501, 0, 0, 0], 1)
+
+
+def test_the_agent_pushes_what_it_records_and_outlasts_the_server(server, stage, monkeypatch):
+    monkeypatch.setenv("KPROF_PUSH_TOKEN", "s3cr3t-of-the-fleet")
+    flags = ["--every", "300ms", "--url", server.url, "--label", "team=ios", "--process", "server"]
+    agent = stage.mac_agent(*flags)
+    assert "401" in wait_until(lambda: status()["push_error"])
+    server.authorization = "Bearer s3cr3t-of-the-fleet"
+    wait_until(lambda: server.stored and not status()["push_error"])
+    said = stop(agent)
+    assert "401" in said and "s3cr3t" not in said
+    run(MODEL, "agent", "run", "--store", "store", "-d", "400ms", *flags)
+    assert counts() == [len(windows()), 0, 0, 0]
+    assert received(server) == weight(folded("store"), "server")
+    assert {stack[0] for stack in server.totals()} == {"server"}
+    assert (server.labels()["team"], server.labels()["os"]) == ("ios", "macos")
