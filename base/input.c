@@ -155,7 +155,13 @@ static bool map_descriptor(int descriptor, const char *path, kp_bytes *bytes, kp
         return kp_fail(error, KP_ABSENT, "%s is not a regular file", path);
     if (!status.st_size)
         return true;
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    int flags = MAP_PRIVATE;
+#ifdef MAP_RESILIENT_CODESIGN
+    // macOS keeps the signature of a program that has run, even if the file is then written over.
+    // Without this, it kills whoever reads a page that no longer matches.
+    flags |= MAP_RESILIENT_CODESIGN;
+#endif
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, flags, descriptor, 0);
     if (data == MAP_FAILED)
         return kp_fail_os(error, errno, "cannot map %s", path);
     *bytes = kp_bytes_of(data, (size_t)status.st_size);
