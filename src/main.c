@@ -1,7 +1,10 @@
 #include "src/platform.h"
 #include "src/program.h"
 
+#include <stdlib.h>
+
 int main(int argc, char **argv) {
     (void)argc;
-    return kp_kprof_run(argv, kp_native_platform());
+    // A return would be compiled to a jump, and the self-test looks for main in its stacks.
+    exit(kp_kprof_run(argv, kp_native_platform()));
 }

@@ -154,7 +154,8 @@ static bool passes_through(const char *stack, const char *name) {
 }
 
 static kp_verdict judge_library(const kp_evidence *evidence) {
-    return judge_part(weigh_if(evidence->cpu, "", passes_through, "qsort"), "called through qsort");
+    // On macOS, qsort may hand a short array to _isort with a jump, which leaves no frame.
+    return judge_part(weigh_if(evidence->cpu, "", passes_through, "sort"), "called through qsort");
 }
 
 const kp_workload_check kp_workload_checks[] = {

@@ -57,6 +57,7 @@ Test(doctor, each_check_of_the_self_test_can_fail) {
         {"s/201000000/9201000000/", "sleep,"},
         {"s/kp_workload_sleep;//", "sleep,"},
         {"s/kp_workload_leaf_caller;//", "frameless leaf,"},
+        {"s/qsort_r/_isort/", ""},
         {"s/qsort_r/libc+0x10/", "system library,"},
     };
     for (size_t i = 0; i < KP_COUNT(cases); i++)
