@@ -82,6 +82,8 @@ static bool allocate(darwin_counting *self, kp_error *error) {
     kp_u32s subclasses = {0};
     uint64_t rate = RECORDS_PER_CPU;
     kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KDEBUG_PROCESS_USAGE));
+    if (self->ledger.is_macos_12)
+        kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KDEBUG_THREAD_USAGE));
     if (needs_tally(self)) {
         kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_SAMPLE));
         kp_vector_push(&subclasses, kp_kdebug_subclass(KP_KPERF_THREAD_COUNTERS));
@@ -284,7 +286,8 @@ kp_counting *kp_darwin_counting_create(const kp_platform *platform, const kp_cou
     }
     const kp_darwin_machine *machine = &self->session.machine;
     self->ledger = (kp_darwin_ledger){.sifter = &self->sifter,
-                                      .has_exit_records = machine->has_counters,
-                                      .exec_resets_counts = machine->major_version == 12};
+                                      .has_exit_records =
+                                          machine->has_counters || machine->arch == KP_ARCH_X86_64,
+                                      .is_macos_12 = machine->major_version == 12};
     return &self->counting;
 }

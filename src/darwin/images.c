@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { UUID_SIZE = 16, MAX_STACKSHOTS = 32, MAX_REMEMBERED_SIZES = 65536 };
+enum { UUID_SIZE = 16, MAX_REMEMBERED_SIZES = 65536 };
 
 // A wider gap between two kernel images is the gap between two kernel collections.
 #define MAX_KERNEL_IMAGE_SIZE (UINT64_C(64) << 20)
@@ -73,29 +73,33 @@ void kp_darwin_images_send_system(kp_darwin_images *images, kp_sink *sink) {
     sink->event(sink, &event);
 }
 
-// On Apple silicon, system programs that face the network, Safari's above all, can ask for the
-// cache at an address of their own. Naming their frames by the usual one would name them wrongly.
-static bool may_have_moved_cache(const char *program) {
-    return kp_starts_with(program, "/System/") &&
-           (strstr(program, "WebKit") || strstr(program, "Safari") || strstr(program, "BlastDoor"));
+// What vm_shared_region_lookup tells shared regions apart by: a request for another slide, which
+// programs that face the network make; DriverKit; and a cryptex that was updated without a reboot.
+static bool may_have_own_cache(const kp_darwin_images *images, int32_t pid, const char *program) {
+    kp_darwin_usage usage;
+    return strstr(program, ".dext/") ||
+           (kp_starts_with(program, "/System/") && strstr(program, "/Cryptexes/")) ||
+           (kp_darwin_usage_read(images->calls, pid, &usage) && usage.is_reslid);
 }
 
-static void send_moved_cache(kp_darwin_images *images, int32_t pid, uint64_t time_ns,
-                             kp_sink *sink) {
+// The usual cache would name such a process's frames wrongly. If its own cannot be found, one
+// without a UUID hides the usual one.
+static void send_own_cache(const kp_darwin_images *images, int32_t pid, uint64_t time_ns,
+                           kp_sink *sink) {
     const kp_darwin_shared_cache *usual = &images->cache;
     kp_darwin_stackshot stackshot = {0};
     kp_error ignored;
     const kp_darwin_loaded_image *own = &stackshot.shared_cache;
-    images->stackshot_count++;
-    if (kp_darwin_stackshot_take(&stackshot, images->calls, pid, &ignored) && own->address &&
-        own->address != usual->address) {
+    kp_event event =
+        map_event(pid, KP_IMAGE_SHARED_CACHE, usual->address, usual->size, usual->path, NULL);
+    if (kp_darwin_stackshot_take(&stackshot, images->calls, pid, &ignored) && own->address) {
         bool is_same_file = memcmp(own->uuid, usual->uuid, UUID_SIZE) == 0;
-        kp_event event =
-            map_event(pid, KP_IMAGE_SHARED_CACHE, own->address, is_same_file ? usual->size : 0,
-                      is_same_file ? usual->path : "", own->uuid);
-        event.time_ns = time_ns;
-        sink->event(sink, &event);
+        event = map_event(pid, KP_IMAGE_SHARED_CACHE, own->address, is_same_file ? usual->size : 0,
+                          is_same_file ? usual->path : "", own->uuid);
     }
+    event.time_ns = time_ns;
+    if (event.map.start)
+        sink->event(sink, &event);
     kp_darwin_stackshot_deinit(&stackshot);
 }
 
@@ -114,8 +118,8 @@ static kp_event describe_region(int32_t pid, const kp_darwin_region *region,
     return event;
 }
 
-void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, bool is_thorough,
-                                   uint64_t time_ns, kp_sink *sink) {
+void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, uint64_t time_ns,
+                                   kp_sink *sink) {
     kp_darwin_process process;
     if (pid == 0 || !kp_darwin_process_read(images->calls, pid, &process))
         return;
@@ -135,9 +139,8 @@ void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, bool i
         event.time_ns = time_ns;
         sink->event(sink, &event);
     }
-    if (images->machine->arch == KP_ARCH_ARM64 && images->stackshot_count < MAX_STACKSHOTS &&
-        (is_thorough || may_have_moved_cache(program)))
-        send_moved_cache(images, pid, time_ns, sink);
+    if (may_have_own_cache(images, pid, program))
+        send_own_cache(images, pid, time_ns, sink);
 }
 
 static uint64_t text_size_of(kp_darwin_images *images, const kp_kdebug_joined *image,

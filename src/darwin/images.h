@@ -14,17 +14,15 @@ typedef struct {
     const kp_darwin_machine *machine;
     kp_log *log;
     kp_darwin_shared_cache cache; // The recorder's own; address 0 if unknown.
-    unsigned stackshot_count;
     kp_map text_sizes; // By a hash of UUID and inode; 0 for a file that could not be read.
 } kp_darwin_images;
 
 void kp_darwin_images_deinit(kp_darwin_images *images);
 // The kernel, its extensions and the shared cache. It comes before the rest.
 void kp_darwin_images_send_system(kp_darwin_images *images, kp_sink *sink);
-// Without is_thorough, the machine is paused to look for a shared cache at another address only
-// for the kinds of program that are known to get one.
-void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, bool is_thorough,
-                                   uint64_t time_ns, kp_sink *sink);
+// Pauses the machine for a moment if the process may have a shared cache of its own.
+void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, uint64_t time_ns,
+                                   kp_sink *sink);
 // Adds the size to an image that dyld has logged; false if there is nothing to add. The event may
 // point into region.
 bool kp_darwin_images_measure(kp_darwin_images *images, int32_t pid, const kp_kdebug_joined *image,

@@ -67,13 +67,13 @@ typedef struct {
 
 _Static_assert(sizeof(kp_xnu_identity) == 56, "struct proc_uniqidentifierinfo");
 
-// bsd/sys/resource.h. Version 4 ends before the figures for performance cores.
-enum { KP_XNU_USAGE_V4 = 4, KP_XNU_USAGE_V6 = 6 };
+// bsd/sys/resource.h. Version 5 ends before the figures for performance cores.
+enum { KP_XNU_USAGE_V5 = 5, KP_XNU_USAGE_V6 = 6, KP_XNU_RUNS_RESLID = 1 };
 
 typedef struct {
     uint8_t uuid[16];
     uint64_t user_time, system_time, memory[6], start_time, exit_time;
     uint64_t child_user_time, child_system_time, others[17];
-    uint64_t instructions, cycles, energy[5];
+    uint64_t instructions, cycles, energy[4], flags;
     uint64_t p_user_time, p_system_time, p_instructions, p_cycles, after[16];
 } kp_xnu_usage;

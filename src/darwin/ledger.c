@@ -4,6 +4,7 @@ typedef struct {
     uint64_t unique_id;
     bool is_held, has_last;
     kp_darwin_totals first, last;
+    kp_darwin_totals ended_threads; // Their times alone, and only on macOS 12.
 } account;
 
 static uint64_t plus(uint64_t a, uint64_t b) {
@@ -113,17 +114,25 @@ void kp_darwin_ledger_take(kp_darwin_ledger *ledger, const kp_kdebug_record *rec
     uint32_t id = record->id;
     if (id == KP_KDEBUG_NEW_THREAD)
         new_account(ledger, (int32_t)args[1], args[3]);
-    if (id != KP_KDEBUG_PROCESS_USAGE && id != KP_KDEBUG_PROCESS_P_USAGE && id != KP_KDEBUG_EXEC)
+    if (!ledger->has_exit_records ||
+        (id != KP_KDEBUG_PROCESS_USAGE && id != KP_KDEBUG_PROCESS_P_USAGE &&
+         id != KP_KDEBUG_THREAD_USAGE && id != KP_KDEBUG_EXEC))
         return;
     int32_t pid = kp_darwin_sifter_pid(ledger->sifter, record->tid);
     account *process = kp_map_pointer(&ledger->accounts, (uint32_t)pid);
+    if (!process)
+        return;
     kp_darwin_work work = {args[0], args[1], args[2], args[3]};
-    if (process && id == KP_KDEBUG_PROCESS_USAGE) {
+    if (id == KP_KDEBUG_PROCESS_USAGE) {
         note_last(process, &(kp_darwin_totals){.all = work});
-    } else if (process && id == KP_KDEBUG_PROCESS_P_USAGE) {
+        note_last(process, &process->ended_threads);
+    } else if (id == KP_KDEBUG_PROCESS_P_USAGE) {
         note_last(process, &(kp_darwin_totals){.performance_cores = work});
         ledger->has_performance_cores = true;
-    } else if (process && ledger->exec_resets_counts) {
+    } else if (ledger->is_macos_12 && id == KP_KDEBUG_THREAD_USAGE) {
+        process->ended_threads.all.system_time += work.system_time;
+        process->ended_threads.all.user_time += work.user_time;
+    } else if (ledger->is_macos_12) {
         process->first.all.instructions = process->first.all.cycles = 0;
         ledger->missed_images += !process->is_held;
         process->is_held = false;

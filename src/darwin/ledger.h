@@ -14,11 +14,13 @@ typedef struct {
 // All zeros but for the first three fields is new.
 typedef struct {
     const kp_darwin_sifter *sifter;
-    // Kernels without counters log no totals. Each live process then stands for the children that
-    // it has waited for.
+    // The kernel of an Apple silicon virtual machine logs no totals. Each live process then stands
+    // for the children that it has waited for.
     bool has_exit_records;
-    bool exec_resets_counts; // On macOS 12, instructions and cycles start again; times do not.
-    kp_map accounts;         // By pid.
+    // There an exec starts instructions and cycles again, but not times, and a process's exit
+    // record may lack the times of the threads that ended just before.
+    bool is_macos_12;
+    kp_map accounts; // By pid.
     kp_darwin_totals first_sum, last_sum;
     bool has_performance_cores;
     uint64_t missed_processes; // Those that ended without their totals being seen.

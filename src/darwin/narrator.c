@@ -131,7 +131,7 @@ static void describe_member(void *context, const kp_darwin_member *member) {
     if (narrator->plan->target.kind == KP_TARGET_EVERYTHING)
         kp_map_insert(&narrator->unmapped, (uint32_t)process->pid)->number = 0;
     else
-        kp_darwin_images_send_process(&narrator->images, process->pid, true, state->time_ns,
+        kp_darwin_images_send_process(&narrator->images, process->pid, state->time_ns,
                                       narrator->sink);
 }
 
@@ -242,7 +242,7 @@ static void map_if_first(batch *kept, const kp_kdebug_record *record) {
         return;
     kp_map_remove(&narrator->unmapped, (uint32_t)pid);
     flush(kept);
-    kp_darwin_images_send_process(&narrator->images, pid, false, ns_of(narrator, record->time),
+    kp_darwin_images_send_process(&narrator->images, pid, ns_of(narrator, record->time),
                                   narrator->sink);
 }
 

@@ -24,7 +24,8 @@ SAME(KP_XNU_PROGRAM_PATH, PROC_PIDPATHINFO);
 SAME(KP_XNU_SHORT_INFO, PROC_PIDT_SHORTBSDINFO);
 SAME(KP_XNU_THREAD_INFO, PROC_PIDTHREADID64INFO);
 SAME(KP_XNU_EXECUTE, VM_PROT_EXECUTE);
-SAME(KP_XNU_USAGE_V4, RUSAGE_INFO_V4);
+SAME(KP_XNU_USAGE_V5, RUSAGE_INFO_V5);
+SAME(KP_XNU_RUNS_RESLID, RU_PROC_RUNS_RESLIDE);
 
 SAME(sizeof(kp_xnu_kinfo), sizeof(struct kinfo_proc));
 SAME_FIELD(kp_xnu_kinfo, flags, kinfo_proc, kp_proc.p_flag);
@@ -49,13 +50,14 @@ SAME_FIELD(kp_xnu_region, size, proc_regionwithpathinfo, prp_prinfo.pri_size);
 SAME_FIELD(kp_xnu_region, inode, proc_regionwithpathinfo, prp_vip.vip_vi.vi_stat.vst_ino);
 SAME_FIELD(kp_xnu_region, path, proc_regionwithpathinfo, prp_vip.vip_path);
 
-SAME_FIELD(kp_xnu_usage, user_time, rusage_info_v4, ri_user_time);
-SAME_FIELD(kp_xnu_usage, system_time, rusage_info_v4, ri_system_time);
-SAME_FIELD(kp_xnu_usage, start_time, rusage_info_v4, ri_proc_start_abstime);
-SAME_FIELD(kp_xnu_usage, child_user_time, rusage_info_v4, ri_child_user_time);
-SAME_FIELD(kp_xnu_usage, child_system_time, rusage_info_v4, ri_child_system_time);
-SAME_FIELD(kp_xnu_usage, instructions, rusage_info_v4, ri_instructions);
-SAME_FIELD(kp_xnu_usage, cycles, rusage_info_v4, ri_cycles);
+SAME_FIELD(kp_xnu_usage, user_time, rusage_info_v5, ri_user_time);
+SAME_FIELD(kp_xnu_usage, system_time, rusage_info_v5, ri_system_time);
+SAME_FIELD(kp_xnu_usage, start_time, rusage_info_v5, ri_proc_start_abstime);
+SAME_FIELD(kp_xnu_usage, child_user_time, rusage_info_v5, ri_child_user_time);
+SAME_FIELD(kp_xnu_usage, child_system_time, rusage_info_v5, ri_child_system_time);
+SAME_FIELD(kp_xnu_usage, instructions, rusage_info_v5, ri_instructions);
+SAME_FIELD(kp_xnu_usage, cycles, rusage_info_v5, ri_cycles);
+SAME_FIELD(kp_xnu_usage, flags, rusage_info_v5, ri_flags);
 
 #ifdef RUSAGE_INFO_V6
 SAME(KP_XNU_USAGE_V6, RUSAGE_INFO_V6);

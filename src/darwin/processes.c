@@ -162,7 +162,7 @@ bool kp_darwin_region_read(const kp_darwin_calls *calls, int32_t pid, uint64_t a
 bool kp_darwin_usage_read(const kp_darwin_calls *calls, int32_t pid, kp_darwin_usage *usage) {
     kp_xnu_usage info = {0};
     bool is_recent = calls->proc_pid_rusage(calls->context, pid, KP_XNU_USAGE_V6, &info) == 0;
-    if (!is_recent && calls->proc_pid_rusage(calls->context, pid, KP_XNU_USAGE_V4, &info) != 0)
+    if (!is_recent && calls->proc_pid_rusage(calls->context, pid, KP_XNU_USAGE_V5, &info) != 0)
         return false;
     *usage =
         (kp_darwin_usage){.start_time = info.start_time,
@@ -170,6 +170,7 @@ bool kp_darwin_usage_read(const kp_darwin_calls *calls, int32_t pid, kp_darwin_u
                           .performance_cores = {info.p_instructions, info.p_cycles,
                                                 info.p_system_time, info.p_user_time},
                           .has_performance_cores = is_recent,
+                          .is_reslid = info.flags & KP_XNU_RUNS_RESLID,
                           .child_user_time = info.child_user_time,
                           .child_system_time = info.child_system_time};
     return true;

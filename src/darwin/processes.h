@@ -51,7 +51,7 @@ typedef struct {
 bool kp_darwin_region_read(const kp_darwin_calls *calls, int32_t pid, uint64_t address,
                            kp_darwin_region *region);
 
-// Totals since the process's last exec. Times are Mach ticks.
+// Running totals. Times are Mach ticks.
 typedef struct {
     uint64_t instructions, cycles, system_time, user_time;
 } kp_darwin_work;
@@ -60,6 +60,7 @@ typedef struct {
     uint64_t start_time;
     kp_darwin_work all, performance_cores;
     bool has_performance_cores;
+    bool is_reslid; // It was spawned with the shared cache at an address of its own.
     uint64_t child_user_time, child_system_time; // Of children that it has waited for.
 } kp_darwin_usage;
 

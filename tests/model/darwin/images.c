@@ -26,6 +26,15 @@ kp_darwin_shared_cache kp_xnu_shared_cache(const kp_xnu *xnu) {
                                     KP_XNU_CACHE_PATH};
 }
 
+kp_darwin_shared_cache kp_xnu_cache_of(const xnu_process *process) {
+    kp_darwin_shared_cache cache = kp_xnu_shared_cache(process->xnu);
+    if (process->program) {
+        cache.address += process->program->cache_slide;
+        cache.uuid[15] ^= process->program->is_driver;
+    }
+    return cache;
+}
+
 kp_xnu_image kp_xnu_dyld(bool in_shared_cache) {
     return (kp_xnu_image){
         .path = "/usr/lib/dyld",
@@ -108,6 +117,12 @@ static void put_load_info(kp_buffer *list, const kp_xnu_image *image) {
     kp_buffer_put(list, image->uuid, sizeof image->uuid);
 }
 
+static void put_cache(kp_buffer *kcdata, kp_darwin_shared_cache cache) {
+    uint64_t info[] = {cache.address - KP_XNU_CACHE_ADDRESS, 0, 0, cache.address, cache.address};
+    memcpy(info + 1, cache.uuid, sizeof cache.uuid);
+    put_item(kcdata, 0x908, 0, kp_bytes_of(info, sizeof info));
+}
+
 int kp_xnu_stackshot(xnu_process *caller, int pid, uint64_t flags, kp_buffer *kcdata) {
     enum { SAVE_LOADINFO = 0x2, SAVE_KEXT_LOADINFO = 0x8, KCDATA_FORMAT = 0x10000 };
     const kp_xnu *xnu = caller->xnu;
@@ -131,7 +146,10 @@ int kp_xnu_stackshot(xnu_process *caller, int pid, uint64_t flags, kp_buffer *kc
     kp_bytes nothing = {0};
     put_item(kcdata, 0x59a25807, 0, nothing);
     put_item(kcdata, 0x38, 0, kp_bytes_of(&xnu->now, 8));
+    put_cache(kcdata, kp_xnu_shared_cache(xnu));
     put_item(kcdata, 0x13, 1, kp_bytes_of(&(uint32_t){0x903}, 4));
+    if (process && process->program && process->program->cache_slide)
+        put_cache(kcdata, kp_xnu_cache_of(process));
     if (list.size)
         put_item(kcdata, 0x20, element << 32 | list.size / 24, kp_buffer_bytes(&list));
     put_item(kcdata, 0x14, 1, nothing);

@@ -186,8 +186,11 @@ int kp_xnu_rusage(xnu_process *caller, int pid, int flavor, uint8_t *buffer) {
         [3] = usage->system[0],
         [10] = process->started,
         [11] = process->ended,
+        [12] = process->child_user,
+        [13] = process->child_system,
         [31] = usage->counts[0][KP_XNU_INSTRUCTIONS],
         [32] = usage->counts[0][KP_XNU_CYCLES],
+        [37] = process->program && process->program->cache_slide && !process->program->is_driver,
     };
     if (!xnu->chip->is_intel) {
         info[38] = usage->user[1];

@@ -45,6 +45,10 @@ typedef struct {
     // After an exec, dyld runs this long, at KP_XNU_DYLD_PC, before it logs the images.
     uint64_t launch_ns;
     bool translated; // By Rosetta.
+    // Above 0, it has a shared region of its own, with the cache this much further up: because it
+    // was spawned with _POSIX_SPAWN_RESLIDE, or because it is a driver and has DriverKit's cache.
+    uint64_t cache_slide;
+    bool is_driver;
 } kp_xnu_program;
 
 typedef enum {

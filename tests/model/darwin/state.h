@@ -65,6 +65,8 @@ typedef struct xnu_process {
     xnu_threads threads;
     kp_xnu_step held_script[2];
     xnu_usage usage;
+    xnu_usage unsettled;               // Of that, what its exit record will lack.
+    uint64_t child_user, child_system; // Ticks, of the children that it has waited for.
     uint64_t timer_samples, overflow_samples, page_faults, switches;
     bool flagged; // For PIDTR and PIDEX.
 } xnu_process;
@@ -305,4 +307,5 @@ kp_xnu_image kp_xnu_dyld(bool in_shared_cache);
 kp_xnu_image kp_xnu_kernel_image(const kp_xnu *xnu, size_t index);
 // Fills a proc_regionwithpathinfo with the first region that ends above address.
 int kp_xnu_region(const xnu_process *process, uint64_t address, bool files_only, uint8_t *info);
+kp_darwin_shared_cache kp_xnu_cache_of(const xnu_process *process);
 int kp_xnu_stackshot(xnu_process *caller, int pid, uint64_t flags, kp_buffer *kcdata);

@@ -87,7 +87,7 @@ static void load(kp_xnu *xnu, xnu_thread *thread, const kp_xnu_program *program)
 void kp_xnu_finish_launch(kp_xnu *xnu, xnu_thread *thread) {
     xnu_process *process = thread->process;
     const kp_xnu_program *program = process->program;
-    kp_darwin_shared_cache shared = kp_xnu_shared_cache(xnu);
+    kp_darwin_shared_cache shared = kp_xnu_cache_of(process);
     kp_xnu_image cache = {.path = shared.path, .address = shared.address};
     memcpy(cache.uuid, shared.uuid, sizeof cache.uuid);
     if (program->translated) {
@@ -117,7 +117,9 @@ xnu_thread *kp_xnu_spawn(kp_xnu *xnu, xnu_thread *creator, xnu_process *child,
 
 static void log_usage(kp_xnu *xnu, xnu_thread *thread, uint32_t debugid, const xnu_usage *usage) {
     bool has_levels = xnu->config.macos >= 13 && !xnu->chip->is_intel;
-    for (unsigned level = 0; level <= has_levels && !xnu->config.virtual_machine; level++)
+    // Only Apple silicon has a kernel of its own for virtual machines, built without these.
+    bool is_logged = !xnu->config.virtual_machine || xnu->chip->is_intel;
+    for (unsigned level = 0; level <= has_levels && is_logged; level++)
         kp_xnu_log(xnu, thread, debugid + 4 * level, usage->counts[level][KP_XNU_INSTRUCTIONS],
                    usage->counts[level][KP_XNU_CYCLES], usage->system[level], usage->user[level]);
 }
@@ -161,7 +163,10 @@ static void terminate(kp_xnu *xnu, xnu_thread *thread, ending how) {
         kp_xnu_log(xnu, thread, 0x07000010, (uint64_t)process->pid, process->unique_id, 0, 0);
     }
     if (has_process && is_last) {
-        log_usage(xnu, thread, 0x0c030000, &process->usage);
+        xnu_usage usage = process->usage;
+        usage.user[0] -= process->unsettled.user[0];
+        usage.system[0] -= process->unsettled.system[0];
+        log_usage(xnu, thread, 0x0c030000, &usage);
         kp_xnu_log_text(xnu, thread, 0x0701000c, how == PLAIN_EXIT ? process->name : "old image");
         for (uint32_t function = FUNC_START; function <= FUNC_END; function++)
             kp_xnu_log(xnu, thread, 0x04010004 | function, (uint64_t)process->pid,
@@ -188,6 +193,15 @@ static void terminate_others(kp_xnu *xnu, xnu_process *process, const xnu_thread
 
 void kp_xnu_exit_process(kp_xnu *xnu, xnu_process *process, xnu_thread *last, int status) {
     process->status = status;
+    // macOS 12 adds a thread's times to its task's in thread_terminate_queue_invoke, which has not
+    // got to those that die with the last one when that logs the totals.
+    for (size_t i = 0; xnu->config.macos < 13 && i < process->threads.count; i++) {
+        const xnu_thread *thread = process->threads.items[i];
+        if (last && thread != last) {
+            process->unsettled.user[0] += thread->usage.user[0];
+            process->unsettled.system[0] += thread->usage.system[0];
+        }
+    }
     terminate_others(xnu, process, last, NULL, PLAIN_EXIT);
     if (last)
         terminate(xnu, last, PLAIN_EXIT);
@@ -213,8 +227,11 @@ bool kp_xnu_reap_children(kp_xnu *xnu, const xnu_process *parent) {
     bool any_left = false;
     for (size_t i = 0; i < xnu->processes.count; i++) {
         xnu_process *child = xnu->processes.items[i];
-        if (child->parent == parent && child->state == ZOMBIE)
+        if (child->parent == parent && child->state == ZOMBIE) {
             child->state = REAPED;
+            child->parent->child_user += child->usage.user[0] + child->child_user;
+            child->parent->child_system += child->usage.system[0] + child->child_system;
+        }
         any_left |= child->parent == parent && child->state == ALIVE;
     }
     return any_left;

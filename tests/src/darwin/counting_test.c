@@ -90,6 +90,34 @@ Test(darwin_counting, a_virtual_machine_counts_time_and_switches) {
     kp_rig_destroy(rig);
 }
 
+Test(darwin_counting, a_child_counts_once_in_a_virtual_machine) {
+    const kp_xnu_chip chips[] = {KP_XNU_M1, KP_XNU_INTEL};
+    for (size_t i = 0; i < KP_COUNT(chips); i++) {
+        kp_rig *rig = kp_rig_create((kp_xnu_config){.chip = chips[i], .virtual_machine = true});
+        kp_rig_launch(rig, PROGRAM("make", {RUN(2, 1)},
+                                   {KP_XNU_FORK, .script = SCRIPT({RUN(30, 2)})}, {KP_XNU_WAIT}));
+        kp_count_result result;
+        cr_assert(kp_rig_count(rig, LABELS("task-clock"), false, 100, &result));
+        assert_count(&result.counts[0], MS(32),
+                     i ? "" : "children count only once they have been waited for");
+        kp_rig_destroy(rig);
+    }
+}
+
+Test(darwin_counting, threads_that_die_with_their_process_keep_their_time) {
+    for (unsigned macos = 12; macos <= 13; macos++) {
+        kp_rig *rig = kp_rig_create((kp_xnu_config){.macos = macos});
+        const kp_xnu_program *linker =
+            PROGRAM("ld", {KP_XNU_THREAD, .script = SCRIPT({RUN(20, 1)}, {SLEEP(9000, 1)})},
+                    {RUN(1, 2)}, {SLEEP(30, 2)}, {KP_XNU_EXIT});
+        kp_rig_launch(rig, PROGRAM("make", {KP_XNU_SPAWN, .program = linker}, {KP_XNU_WAIT}));
+        kp_count_result result;
+        cr_assert(kp_rig_count(rig, LABELS("task-clock"), false, 100, &result));
+        assert_count(&result.counts[0], MS(21), "");
+        kp_rig_destroy(rig);
+    }
+}
+
 Test(darwin_counting, page_faults_are_the_targets_own) {
     kp_rig *rig = kp_rig_create((kp_xnu_config){0});
     kp_rig_run_beside(rig, PROGRAM("other", {RUN(1, 7), .page_faults = 100}, {FOR_EVER}));

@@ -130,37 +130,78 @@ Test(darwin_images, a_refused_stackshot_costs_only_the_kernels_names) {
     kp_rig_destroy(rig);
 }
 
-static void put_cache_item(kp_buffer *kcdata, const kp_darwin_shared_cache *cache, uint64_t slide) {
-    kp_buffer_put_u32(kcdata, 0x908);
-    kp_buffer_put_u32(kcdata, 48);
-    kp_buffer_put_u64(kcdata, 0x88);
-    kp_buffer_put_u64(kcdata, slide);
-    kp_buffer_put(kcdata, cache->uuid, sizeof cache->uuid);
-    kp_buffer_put_u64(kcdata, 0);
-    kp_buffer_put_u64(kcdata, cache->address + slide);
-    kp_buffer_put_u64(kcdata, 0);
+static kp_xnu_program with_own_cache(const kp_xnu_program *program, bool is_driver) {
+    kp_xnu_program moved = *program;
+    moved.cache_slide = 0x4000;
+    moved.is_driver = is_driver;
+    return moved;
 }
 
-static const kp_darwin_shared_cache usual_cache = {0x180000000, 0x10000000, {7}, "/model/cache"};
+static const kp_event *cache_of(const kp_rig *rig, int pid) {
+    const kp_event *found = NULL;
+    for (size_t i = 0; i < rig->capture->events.count; i++) {
+        const kp_event *event = &rig->capture->events.items[i];
+        if (event->kind == KP_EVENT_MAP && event->pid == pid &&
+            event->map.image.kind == KP_IMAGE_SHARED_CACHE)
+            found = event;
+    }
+    return found;
+}
 
-static int stackshot_of_moved_cache(void *context, int pid, uint64_t flags, kp_buffer *kcdata) {
-    (void)context, (void)pid, (void)flags;
-    put_cache_item(kcdata, &usual_cache, 0);
-    put_cache_item(kcdata, &usual_cache, 0x4000);
-    kp_buffer_put_u32(kcdata, 0xf19158ed);
+Test(darwin_images, every_process_with_a_moved_shared_cache_gets_its_own_mapping) {
+    enum { MANY = 40 };
+    kp_xnu_program moved =
+        with_own_cache(PROGRAM("tab", {RUN(1, 1)}, {SLEEP(20, 2)}, {FOR_EVER}), false);
+    kp_xnu_program driver =
+        with_own_cache(PROGRAM("wifi.dext/wifi", {RUN(1, 1)}, {SLEEP(20, 2)}, {FOR_EVER}), true);
+    for (unsigned macos = 12; macos <= 13; macos++) {
+        kp_rig *rig = kp_rig_create((kp_xnu_config){.macos = macos});
+        int pids[MANY];
+        for (size_t i = 0; i < MANY; i++)
+            pids[i] = kp_rig_run_beside(rig, &moved);
+        int driver_pid = kp_rig_run_beside(rig, &driver);
+        int usual_pid = kp_rig_run_beside(rig, PROGRAM("app", {RUN(9000, 1)}));
+        kp_rig_record(rig, 60);
+        for (size_t i = 0; i < MANY; i++) {
+            const kp_event *cache = cache_of(rig, pids[i]);
+            cr_assert(cache && cache->map.start == KP_XNU_CACHE_ADDRESS + 0x4000, "%zu", i);
+            cr_assert_eq(cache->map.size, KP_XNU_CACHE_SIZE);
+            cr_assert_str_eq(cache->map.image.path, KP_XNU_CACHE_PATH);
+        }
+        const kp_event *cache = cache_of(rig, driver_pid);
+        cr_assert(cache && cache->map.image.id[15] == 1 && !*cache->map.image.path);
+        cr_assert_null(cache_of(rig, usual_pid));
+        kp_rig_destroy(rig);
+    }
+}
+
+static int refuse_stackshots_of_processes(void *context, int pid, uint64_t flags,
+                                          kp_buffer *kcdata) {
+    int failure = pid ? EPERM : kp_rig_plain_calls().stackshot(context, pid, flags, kcdata);
     kp_test_seed("darwin", kp_buffer_bytes(kcdata));
-    return 0;
+    return failure;
 }
 
-Test(darwin_images, a_process_with_a_moved_shared_cache_gets_its_own_mapping) {
-    kp_rig *rig = kp_rig_create((kp_xnu_config){.shared_cache = &usual_cache});
+Test(darwin_images, a_moved_shared_cache_that_cannot_be_found_hides_the_usual_one) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
     kp_darwin_calls calls = *kp_xnu_calls(rig->xnu, KP_XNU_RECORDER_PID);
-    calls.stackshot = stackshot_of_moved_cache;
+    calls.stackshot = refuse_stackshots_of_processes;
     rig->platform.calls = &calls;
-    int pid = kp_rig_attach(rig, PROGRAM("WebContent", {RUN(9000, 1)}));
+    kp_xnu_program moved = with_own_cache(PROGRAM("tab", {RUN(9000, 1)}), false);
+    int pid = kp_rig_attach(rig, &moved);
     kp_rig_record(rig, 1);
-    const kp_event *map = kp_rig_find(rig, KP_EVENT_MAP, pid, usual_cache.path);
-    cr_assert(map && map->map.start == 0x180004000 && map->map.size == usual_cache.size);
+    const kp_event *cache = cache_of(rig, pid);
+    cr_assert(cache && cache->map.start == KP_XNU_CACHE_ADDRESS &&
+              cache->map.size == KP_XNU_CACHE_SIZE);
+    cr_assert_eq(cache->map.image.id_size, 0);
+    kp_rig_destroy(rig);
+}
+
+Test(darwin_images, an_ordinary_process_does_not_pause_the_machine) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+    kp_rig_attach(rig, PROGRAM("app", {RUN(9000, 1)}));
+    kp_rig_record(rig, 1);
+    cr_assert_null(strstr(strstr(kp_xnu_history(rig->xnu), "stackshot") + 1, "stackshot"));
     kp_rig_destroy(rig);
 }
 
