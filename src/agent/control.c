@@ -116,7 +116,8 @@ uint64_t kp_pause_read(const char *store) {
 
 static bool replace_pause(const char *path, uint64_t until_unix_ns, kp_error *error) {
     kp_output output;
-    bool ok = kp_output_open(&output, path, KP_OUTPUT_PRIVATE | KP_OUTPUT_DURABLE, error);
+    bool ok = kp_output_open(&output, path, KP_OUTPUT_PRIVATE | KP_OUTPUT_DURABLE, error) ||
+              kp_fail_os(error, error->os_errno, "cannot write %s", path);
     if (until_unix_ns != KP_UNTIL_RESUMED)
         kp_buffer_printf(&output.pending, "%" PRIu64, until_unix_ns);
     ok = ok && kp_output_commit(&output, error);

@@ -130,7 +130,8 @@ static bool make_unit(installation *self, kp_invocation *invocation, kp_error *e
 // stdout.
 static bool write_file(const char *path, kp_bytes contents, mode_t mode, kp_error *error) {
     kp_output output;
-    bool ok = kp_output_open(&output, path, KP_OUTPUT_PRIVATE | KP_OUTPUT_DURABLE, error) &&
+    bool ok = (kp_output_open(&output, path, KP_OUTPUT_PRIVATE | KP_OUTPUT_DURABLE, error) ||
+               kp_fail_os(error, error->os_errno, "cannot write %s", path)) &&
               (!output.temporary_path || fchmod(output.descriptor, mode) == 0 ||
                kp_fail_os(error, errno, "cannot set the mode of %s", path));
     kp_buffer_put(&output.pending, contents.data, contents.size);
@@ -192,6 +193,23 @@ static bool place_store(const installation *self, kp_error *error) {
     return kp_fail_os(error, errno, "cannot make the link %s", KP_INSTALLED_STORE);
 }
 
+// A first unit that cannot be started is taken back, so that nothing claims to be installed.
+static bool start_unit(const installation *self, kp_error *error) {
+    const char *path = self->manager->unit_path;
+    bool is_first = access(path, F_OK) != 0;
+    if (!write_file(path, kp_buffer_bytes(&self->unit), 0644, error))
+        return false;
+    if (self->manager->start(error))
+        return true;
+    if (is_first) {
+        kp_error ignored;
+        self->manager->stop(&ignored);
+        unlink(path);
+    }
+    kp_error_remedy(error, "'kprof agent run' needs no service manager");
+    return false;
+}
+
 static bool put_in_place(const installation *self, const kp_agent_settings *given, kp_log *log,
                          kp_error *error) {
     if (!given->owner && self->owner.user == 0)
@@ -200,9 +218,7 @@ static bool put_in_place(const installation *self, const kp_agent_settings *give
     kp_signals_catch();
     bool ok = check_store_owner(self, error) &&
               (!self->needs_copies || copy_programs(self, log, error)) &&
-              place_store(self, error) &&
-              write_file(self->manager->unit_path, kp_buffer_bytes(&self->unit), 0644, error) &&
-              self->manager->start(error);
+              place_store(self, error) && start_unit(self, error);
     kp_signals_restore();
     if (ok)
         kp_note(log, "installed %s; the store %s belongs to %s; next: `kprof agent status`",

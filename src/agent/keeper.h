@@ -15,4 +15,4 @@ typedef struct {
 } kp_keeping;
 
 // A kp_job_work, for a kp_keeping.
-int kp_keep_store(const void *keeping, kp_log *log);
+int kp_keep_store(const void *context, kp_log *log);

@@ -7,9 +7,10 @@
 #include <unistd.h>
 
 #define LAUNCHD_LABEL "kprof.agent"
-#define LAUNCHD_TARGET "system/" LAUNCHD_LABEL
-#define LAUNCHD_UNIT "/Library/LaunchDaemons/" LAUNCHD_LABEL ".plist"
 #define SYSTEMD_NAME "kprof-agent.service"
+
+static const char launchd_target[] = "system/" LAUNCHD_LABEL;
+static const char launchd_unit[] = "/Library/LaunchDaemons/" LAUNCHD_LABEL ".plist";
 
 // launchd gives a job 20 s to exit.
 enum { UNLOAD_POLLS = 120, UNLOAD_POLL_MS = 250 };
@@ -68,19 +69,19 @@ static void put_property_list(char *const *command, kp_buffer *out) {
 
 // bootout may return while the job is still exiting, and fails for one that was never loaded.
 static bool stop_with_launchd(kp_error *error) {
-    RUN(error, "launchctl", "bootout", LAUNCHD_TARGET);
+    RUN(error, "launchctl", "bootout", launchd_target);
     for (int poll = 0; poll < UNLOAD_POLLS && !kp_signals_stop_requests().count; poll++) {
-        if (!RUN(error, "launchctl", "print", LAUNCHD_TARGET))
+        if (!RUN(error, "launchctl", "print", launchd_target))
             return true;
         kp_sleep_ms(UNLOAD_POLL_MS);
     }
     return kp_fail(error, KP_BUSY, "launchd still runs the agent; see `launchctl print %s`",
-                   LAUNCHD_TARGET);
+                   launchd_target);
 }
 
 static bool start_with_launchd(kp_error *error) {
-    return stop_with_launchd(error) && RUN(error, "launchctl", "enable", LAUNCHD_TARGET) &&
-           RUN(error, "launchctl", "bootstrap", "system", LAUNCHD_UNIT);
+    return stop_with_launchd(error) && RUN(error, "launchctl", "enable", launchd_target) &&
+           RUN(error, "launchctl", "bootstrap", "system", launchd_unit);
 }
 
 // systemd expands % and $ even inside quotes.
@@ -131,7 +132,7 @@ static bool stop_with_systemd(kp_error *error) {
 }
 
 const kp_service_manager *kp_service_manager_of(const kp_platform *platform) {
-    static const kp_service_manager launchd = {LAUNCHD_UNIT, "/Library/PrivilegedHelperTools/kprof",
+    static const kp_service_manager launchd = {launchd_unit, "/Library/PrivilegedHelperTools/kprof",
                                                put_property_list, start_with_launchd,
                                                stop_with_launchd};
     static const kp_service_manager systemd = {"/etc/systemd/system/" SYSTEMD_NAME,

@@ -128,6 +128,13 @@ def test_the_command_in_launchds_unit_fills_the_store_that_since_means(machine):
     assert program.exists() and not machine.path(unit).exists()
 
 
+def test_a_unit_that_cannot_be_started_is_taken_back(machine):
+    Path("tools/systemctl").write_text("#!/bin/sh\necho 'no bus' >&2; exit 1\n")
+    result = machine.run(machine.folder / "kprof", "agent", "install", "--owner", USER, status=1)
+    assert_one_line_error(result, "systemctl daemon-reload", "no bus")
+    assert not machine.path("/etc/systemd/system/kprof-agent.service").exists()
+
+
 def test_installing_needs_root(shared_folder):
     need_linux()
     for command in "install", "uninstall":
