@@ -22,6 +22,7 @@
 #define KP_FACT_WALL "wall"             // 1 when waits are recorded.
 #define KP_FACT_STACK_SIZE "stack_size" // Above 0 when samples may hold stack memory.
 #define KP_FACT_PACKED "packed"         // 1 when the file holds placed samples, not records.
+#define KP_FACT_IMPORTED "imported"     // 1 when the records came from a perf.data file.
 // 1 when the file was imported or packed from one that was cut off or damaged.
 #define KP_FACT_DAMAGED_INPUT "damaged_input"
 // The first and last moment covered, on the clock of the events, and the first as Unix time.

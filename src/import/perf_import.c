@@ -1,10 +1,10 @@
 #include "src/import/importer.h"
 
+#include "base/zstd.h"
 #include "formats/perf/data_file.h"
 #include "formats/perf/data_records.h"
 #include "formats/perf/order.h"
 #include "src/import/perf_kernel.h"
-#include "src/import/zstd.h"
 
 #include <inttypes.h>
 
@@ -119,8 +119,8 @@ static void finish(importer *self, const kp_perf_data_records *records) {
         kp_facts_set_number(&facts, KP_FACT_START_UNIX_NS,
                             self->data.clock_unix_ns + self->first_ns - self->data.clock_ns);
     }
-    if (facts.count)
-        self->sink->facts(self->sink, &facts);
+    kp_facts_set_number(&facts, KP_FACT_IMPORTED, 1);
+    self->sink->facts(self->sink, &facts);
     kp_facts_deinit(&facts);
 }
 

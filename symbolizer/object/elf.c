@@ -15,6 +15,7 @@ enum {
     SECTION_COMPRESSED = 0x800,
     SECTION_INDEX_EXTENDED = 0xffff,
     COMPRESSED_ZLIB = 1,
+    COMPRESSED_ZSTD = 2,
     NOTE_BUILD_ID = 3,
     DYNAMIC_SONAME = 14,
     DYNAMIC_FLAGS_1 = 0x6ffffffb,
@@ -164,10 +165,12 @@ static void read_compression_header(kp_object *object, kp_section_entry *section
     section->inflated_size = kp_object_read_word(object, &cursor);
     kp_object_read_word(object, &cursor);
     section->bytes = kp_cursor_take(&cursor, kp_cursor_left(&cursor));
-    if (method != COMPRESSED_ZLIB)
-        kp_object_note_damage(object, "its sections are compressed with something other than zlib "
+    section->compression = method == COMPRESSED_ZSTD ? KP_COMPRESSION_ZSTD : KP_COMPRESSION_ZLIB;
+    bool is_known = method == COMPRESSED_ZLIB || method == COMPRESSED_ZSTD;
+    if (!is_known)
+        kp_object_note_damage(object, "its sections are compressed with neither zlib nor zstd "
                                       "(objcopy --decompress-debug-sections undoes that)");
-    if (method != COMPRESSED_ZLIB || !section->inflated_size)
+    if (!is_known || !section->inflated_size)
         section->bytes = (kp_bytes){0};
 }
 

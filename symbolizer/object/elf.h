@@ -27,6 +27,8 @@ typedef struct {
 
 // Of the symbol table that is the section with this number. False past its end.
 bool kp_elf_symbol_at(const kp_object *object, size_t table, uint64_t index, kp_elf_symbol *symbol);
+// The file inside .gnu_debugdata, which the object owns; NULL if there is none that can be read.
+kp_object *kp_elf_embedded(kp_object *object);
 void kp_elf_add_symbols(kp_object *object, kp_symbols *symbols);
 // Comes after the symbols, whose names it uses for entries that lead to indirect functions.
 void kp_elf_add_plt_entries(kp_object *object, kp_symbols *symbols);

@@ -74,15 +74,22 @@ static void add_table(kp_object *object, size_t table, kp_symbols *symbols) {
     }
 }
 
-void kp_elf_add_symbols(kp_object *object, kp_symbols *symbols) {
-    static const uint32_t types[] = {KP_ELF_SYMTAB, KP_ELF_DYNSYM};
-    for (size_t t = 0; t < KP_COUNT(types); t++) {
-        size_t table = 0;
-        while (table < object->sections.count && object->sections.items[table].type != types[t])
-            table++;
-        if (table < object->sections.count)
+static bool add_first_table(kp_object *object, uint32_t type, kp_symbols *symbols) {
+    for (size_t table = 0; table < object->sections.count; table++) {
+        if (object->sections.items[table].type == type) {
             add_table(object, table, symbols);
+            return true;
+        }
     }
+    return false;
+}
+
+void kp_elf_add_symbols(kp_object *object, kp_symbols *symbols) {
+    kp_object *embedded =
+        add_first_table(object, KP_ELF_SYMTAB, symbols) ? NULL : kp_elf_embedded(object);
+    if (embedded)
+        add_first_table(embedded, KP_ELF_SYMTAB, symbols);
+    add_first_table(object, KP_ELF_DYNSYM, symbols);
 }
 
 static bool find_jump(const kp_object *object, const kp_symbol *symbol, uint64_t *target) {

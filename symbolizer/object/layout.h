@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
+#include "symbolizer/object/inflation.h"
 #include "symbolizer/object/object.h"
 
 typedef struct {
@@ -20,9 +22,10 @@ typedef struct {
     uint32_t type;
     uint32_t link;       // ELF: a related section. Mach-O stubs: the first indirect symbol.
     uint64_t entry_size; // Of a table's rows or of a stub.
-    // Above 0 when bytes is a zlib stream.
+    // Above 0 when bytes is compressed.
     uint64_t inflated_size;
-    struct kp_inflation *inflation;
+    kp_compression compression;
+    kp_inflation *inflation;
 } kp_section_entry;
 
 struct kp_object {
@@ -36,6 +39,9 @@ struct kp_object {
     const char *damage;
     kp_arena arena;
     uint16_t elf_machine;
+    // The file of symbols inside .gnu_debugdata, once it has been asked for.
+    kp_buffer embedded_bytes;
+    kp_object *embedded;
     struct {
         kp_bytes symbols, strings, indirect_symbols, function_starts;
         uint32_t cpu_type, cpu_subtype;

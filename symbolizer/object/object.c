@@ -15,6 +15,8 @@ void kp_object_destroy(kp_object *object) {
         return;
     for (size_t i = 0; i < object->sections.count; i++)
         kp_inflation_destroy(object->sections.items[i].inflation);
+    kp_object_destroy(object->embedded);
+    kp_buffer_deinit(&object->embedded_bytes);
     kp_vector_deinit(&object->sections);
     kp_vector_deinit(&object->segments);
     kp_arena_deinit(&object->arena);
@@ -90,9 +92,11 @@ bool kp_object_section_start(kp_object *object, const char *name, uint64_t neede
     kp_bytes bytes = entry->bytes;
     if (entry->inflated_size) {
         if (!entry->inflation)
-            entry->inflation = kp_inflation_create(entry->bytes, entry->inflated_size);
-        if (!entry->inflation || !kp_inflation_reach(entry->inflation, needed, &bytes)) {
-            kp_object_note_damage(object, "a compressed section is damaged or too large");
+            entry->inflation =
+                kp_inflation_create(entry->compression, entry->bytes, entry->inflated_size);
+        const char *failure = kp_inflation_reach(entry->inflation, needed, &bytes);
+        if (failure) {
+            kp_object_note_damage(object, failure);
             return false;
         }
     }

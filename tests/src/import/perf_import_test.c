@@ -1,6 +1,6 @@
+#include "base/zstd.h"
 #include "formats/perf/data_records.h"
 #include "src/import/importer.h"
-#include "src/import/zstd.h"
 #include "tests/formats/perf/builder.h"
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "src/import/zstd.h"
+#include "base/zstd.h"
 
 #include "base/memory.h"
 
@@ -41,11 +41,20 @@ void kp_zstd_unload(kp_zstd *zstd) {
     *zstd = (kp_zstd){0};
 }
 
-bool kp_zstd_decompress(kp_zstd *zstd, kp_bytes *input, kp_buffer *output, size_t limit) {
-    zstd_buffer from = {input->data, input->size}, to = {kp_buffer_reserve(output, limit), limit};
-    if (zstd->is_error(zstd->decompress(zstd->stream, &to, &from)))
-        return false;
+bool kp_zstd_fill(kp_zstd *zstd, kp_bytes *input, uint8_t *into, size_t size, size_t *written) {
+    zstd_buffer from = {input->data, input->size}, to = {into, size};
+    do {
+        if (zstd->is_error(zstd->decompress(zstd->stream, &to, &from)))
+            return false;
+    } while (from.used < from.size && to.used < to.size);
     kp_bytes_slice(*input, from.used, input->size - from.used, input);
-    output->size += to.used;
+    *written = to.used;
     return true;
+}
+
+bool kp_zstd_decompress(kp_zstd *zstd, kp_bytes *input, kp_buffer *output, size_t limit) {
+    size_t written = 0;
+    bool ok = kp_zstd_fill(zstd, input, kp_buffer_reserve(output, limit), limit, &written);
+    output->size += written;
+    return ok;
 }

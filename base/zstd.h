@@ -1,5 +1,5 @@
 // Streaming zstd decompression through the system's library. It is loaded only when a file needs
-// it, so that kprof does not link it. All zeros is not loaded.
+// it, so that neither program links it. All zeros is not loaded.
 #pragma once
 
 #include "base/buffer.h"
@@ -15,6 +15,8 @@ typedef struct {
 // Takes a library's name, or NULL to try the usual ones. Unload whatever the result.
 bool kp_zstd_load(kp_zstd *zstd, const char *library, kp_error *error);
 void kp_zstd_unload(kp_zstd *zstd);
-// Takes what it can off the input and appends at most limit bytes; more may follow if it appends
-// that many. False for damage.
+// Takes what it can off the input, which may hold several frames, and writes at most size bytes;
+// more may follow if it writes that many. False for damage.
+bool kp_zstd_fill(kp_zstd *zstd, kp_bytes *input, uint8_t *into, size_t size, size_t *written);
+// The same, appending to a buffer.
 bool kp_zstd_decompress(kp_zstd *zstd, kp_bytes *input, kp_buffer *output, size_t limit);
