@@ -1,17 +1,33 @@
 #include "symbolizer/module/files.h"
 
 #include "base/input.h"
+#include "base/output.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
 #define st_ctim st_ctimespec
 #endif
 
+// Reading a mapped page that the file no longer has raises SIGBUS. Going on could mix two builds.
+// The signal comes from our own read, so exit is safe, and it removes half-written output.
+static void end_at_lost_page(int signal_number) {
+    static const char message[] =
+        "kprof: a binary or debug file shrank or became unreadable while it was being read; "
+        "run this again when the build has finished\n";
+    (void)signal_number;
+    kp_write_all(STDERR_FILENO, message, sizeof message - 1);
+    exit(EXIT_FAILURE);
+}
+
 void kp_files_init(kp_files *files, kp_strings symbol_folders, kp_log *log) {
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = end_at_lost_page}, NULL);
     *files = (kp_files){.log = log, .symbol_folders = symbol_folders, .system_root = ""};
     const char *home = getenv("HOME");
     if (home && *home)
@@ -100,6 +116,8 @@ kp_file *kp_files_open(kp_files *files, const char *path) {
     file->exists = true;
     file->inode = status.st_ino;
     file->modified = (uint64_t)status.st_mtim.tv_sec;
+    file->changed_ns =
+        (uint64_t)status.st_ctim.tv_sec * KP_SECOND + (uint64_t)status.st_ctim.tv_nsec;
     file->stamp = stamp_of(&status);
     kp_error error;
     if (!kp_map_file(path, &file->bytes, &error))

@@ -12,8 +12,9 @@ typedef struct {
     const char *damage;  // The first that was reported.
     bool exists;
     uint64_t inode;
-    uint64_t modified; // Seconds since 1970.
-    uint64_t stamp;    // As kp_path_stamp.
+    uint64_t modified;   // Seconds since 1970.
+    uint64_t changed_ns; // Since 1970. Unlike `modified`, no tool can set it back.
+    uint64_t stamp;      // As kp_path_stamp.
 } kp_file;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     kp_map opened;           // kp_file by the address of its kept path.
 } kp_files;
 
+// From here on, a mapped file that shrinks ends the program with a message and status 1.
 void kp_files_init(kp_files *files, kp_strings symbol_folders, kp_log *log);
 void kp_files_deinit(kp_files *files);
 

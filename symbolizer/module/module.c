@@ -7,7 +7,7 @@ struct kp_module {
     kp_modules *modules;
     kp_image_kind kind;
     kp_image_anchor anchor;
-    bool is_macos;
+    bool is_macos, is_linux_kernel;
     kp_cache_files *cache; // The shared cache that the image is, or lies in.
     kp_binary *binary;     // NULL for a whole cache. Owned by the cache, if there is one.
     const char *refusal;
@@ -173,9 +173,9 @@ kp_module *kp_modules_open(kp_modules *modules, const kp_image *image, kp_arch a
                           .anchor = image->anchor,
                           .is_macos = os && strcmp(os, "macos") == 0};
     // Linux moves its kernel at boot, so no file matches the recorded addresses.
-    bool is_linux_kernel = image->kind == KP_IMAGE_KERNEL && image->anchor == KP_ANCHOR_ADDRESS &&
-                           os && strcmp(os, "linux") == 0;
-    if (image->kind != KP_IMAGE_JIT && !is_linux_kernel)
+    module->is_linux_kernel = image->kind == KP_IMAGE_KERNEL &&
+                              image->anchor == KP_ANCHOR_ADDRESS && os && strcmp(os, "linux") == 0;
+    if (image->kind != KP_IMAGE_JIT && !module->is_linux_kernel)
         find_files(module, image, arch, os, contents);
     return module;
 }
@@ -208,6 +208,11 @@ bool kp_module_locate(kp_module *module, uint64_t position, kp_spot *spot) {
     return binary;
 }
 
+uint64_t kp_module_changed_ns(const kp_module *module) {
+    const kp_binary *binary = module->binary;
+    return binary && binary->found.code.file ? binary->found.code.file->changed_ns : 0;
+}
+
 uint64_t kp_module_fingerprint(kp_module *module) {
     if (module->cache)
         return kp_cache_files_stamp(module->cache) | 1;
@@ -216,6 +221,10 @@ uint64_t kp_module_fingerprint(kp_module *module) {
 
 const char *kp_module_explain(kp_module *module) {
     kp_files *files = &module->modules->places.files;
+    if (module->is_linux_kernel)
+        return "its symbols are not in the recording; record or import as root, on that machine "
+               "and "
+               "before it restarts";
     if (module->cache && module->cache->missing_part)
         return kp_files_format(files, "%s is missing or not of this cache; pass it with --symbols",
                                module->cache->missing_part);

@@ -94,6 +94,10 @@ void kp_local_image_destroy(kp_local_image *local) {
     free(local);
 }
 
+uint64_t kp_local_image_changed_ns(const kp_local_image *local) {
+    return kp_module_changed_ns(local->module);
+}
+
 static kp_function_range function_at(const kp_spot *spot) {
     kp_function_range range;
     return kp_binary_function(spot->binary, spot->address, &range.start, &range.end)

@@ -1,6 +1,7 @@
 #include "symbolizer/names/resolver.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "symbolizer/names/library.h"
 #include "symbolizer/names/saved.h"
 #include "symbolizer/names/symbol_map.h"
@@ -22,6 +23,7 @@ typedef struct {
     attached *attachments; // Or NULL.
     kp_local_image *local; // NULL until it is needed.
     bool has_local_file;
+    bool is_rewritten; // Its file has the recorded inode, but is newer than the recording.
 } image_state;
 
 // Things found by a key of bytes. All zeros is empty.
@@ -34,6 +36,7 @@ struct kp_resolver {
     kp_library *library;
     kp_arch arch;
     const char *os;
+    uint64_t end_unix_ns; // Of the recording; 0 if unknown.
     registry images, attachments, saved;
     kp_answer_store store; // For what comes from the recording itself.
     kp_buffer scratch;
@@ -77,9 +80,18 @@ static void deinit_saved(void *answers) {
     kp_answers_deinit(answers);
 }
 
+// A recording that was cut off has only its start to go by.
+static uint64_t end_date(const kp_facts *facts) {
+    uint64_t date = kp_facts_number(facts, KP_FACT_START_UNIX_NS, 0);
+    uint64_t start = kp_facts_number(facts, KP_FACT_START_NS, 0);
+    uint64_t end = kp_facts_number(facts, KP_FACT_END_NS, 0);
+    return date && start && end > start ? date + (end - start) : date;
+}
+
 kp_resolver *kp_resolver_create(kp_library *library, const kp_facts *facts) {
     kp_resolver *resolver = kp_new(kp_resolver);
     resolver->library = library;
+    resolver->end_unix_ns = end_date(facts);
     resolver->arch = kp_arch_from_name(kp_facts_text(facts, KP_FACT_ARCH));
     resolver->os = kp_arena_copy_string(&resolver->store.arena, kp_facts_text(facts, KP_FACT_OS));
     return resolver;
@@ -164,6 +176,15 @@ static bool has_symbols(const image_state *state) {
     return state->attachments && state->attachments->has_symbols;
 }
 
+// A rebuilt file is often given its old inode again. A change in the future shows only that the
+// file server's clock is ahead.
+static bool was_rewritten(const kp_resolver *resolver, const kp_image *image,
+                          const kp_local_image *local) {
+    uint64_t changed_ns = kp_local_image_changed_ns(local);
+    return !image->id_size && image->inode && resolver->end_unix_ns &&
+           changed_ns > resolver->end_unix_ns && changed_ns <= kp_unix_ns();
+}
+
 // NULL when this machine's files must not be asked.
 static kp_local_image *local_image(kp_resolver *resolver, image_state *state) {
     const kp_image *image = &state->image;
@@ -174,9 +195,12 @@ static kp_local_image *local_image(kp_resolver *resolver, image_state *state) {
         image->kind == KP_IMAGE_JIT || (image->anchor == KP_ANCHOR_ADDRESS && was_attached);
     // Nothing would show that the file is still the one whose names were saved.
     bool is_unverifiable = state->saved && !image->id_size && !contents.data;
-    if (!state->local && !has_run_time_positions && !is_unverifiable)
-        state->local = kp_library_open(
-            resolver->library, &(kp_local_request){*image, resolver->arch, resolver->os, contents});
+    if (state->local || state->is_rewritten || has_run_time_positions || is_unverifiable)
+        return state->local;
+    kp_local_image *local = kp_library_open(
+        resolver->library, &(kp_local_request){*image, resolver->arch, resolver->os, contents});
+    state->is_rewritten = was_rewritten(resolver, image, local);
+    state->local = state->is_rewritten ? NULL : local;
     return state->local;
 }
 
@@ -266,6 +290,9 @@ const char *kp_resolver_explain(kp_resolver *resolver, uint32_t image) {
         return state->saved->explanation;
     if (local_image(resolver, state))
         return kp_local_image_explain(state->local);
+    if (state->is_rewritten)
+        return "it changed after the recording, and has no UUID or build id to show that it is the "
+               "same build; record again";
     if (has_symbols(state))
         return "outside the symbols that were recorded";
     if (state->image.kind == KP_IMAGE_JIT)

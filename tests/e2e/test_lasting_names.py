@@ -47,6 +47,21 @@ def test_without_saved_names_a_rebuilt_program_gives_offsets():
     assert "build id" in result.stderr
 
 
+def test_a_program_without_a_build_id_that_is_rebuilt_in_place_gives_offsets():
+    newer = build("-Wl,--build-id=none", "-DSPIN=newer").read_bytes()
+    program = build("-Wl,--build-id=none")
+    kprof("record", "--no-names", "--", "./app")
+    assert weight(folded("profile.kprof"), "spin") > 0
+    old = program.stat()
+    program.write_bytes(newer)
+    os.utime(program, ns=(old.st_atime_ns, old.st_mtime_ns))
+    assert program.stat().st_ino == old.st_ino
+    result = kprof("symbolize", "profile.kprof")
+    assert ";app+0x" in result.stdout
+    assert ";newer" not in result.stdout
+    assert "changed after the recording" in result.stderr
+
+
 def test_debug_information_found_later_improves_saved_and_cached_names():
     build()
     Path("debug").mkdir()

@@ -95,3 +95,15 @@ Test(image_identity, with_nothing_to_check_a_file_must_at_least_fit) {
     image = (kp_image){.anchor = KP_ANCHOR_HEADER, .path = "/bin/sh"};
     kp_assert_frames(open_for(&image, "freebsd", "copy"), position, "outer");
 }
+
+Test(image_identity, a_file_that_shrinks_while_it_is_read_ends_the_run_cleanly, .exit_code = 1) {
+    kp_sample_program sample = kp_sample_elf("elf", "");
+    kp_module *module = kp_lookup_open(&sample.image, NULL);
+    kp_test_shell(": > elf");
+    kp_lookup(module, sample.position);
+}
+
+Test(image_identity, no_folder_can_help_with_a_linux_kernel) {
+    kp_image image = {KP_IMAGE_KERNEL, KP_ANCHOR_ADDRESS, "[kernel.kallsyms]"};
+    kp_assert_contains(kp_module_explain(open_for(&image, "linux", NULL)), "as root");
+}
