@@ -230,7 +230,7 @@ bool kp_load_recording(kp_loader *loader, const kp_input *input, kp_reader *read
     const kp_recording *recording = kp_reader_recording(reader);
     const kp_load_observer *observer = loader->request->observer;
     kp_resolver *resolver = create_resolver(loader, recording, input->name);
-    kp_placer *placer = kp_placer_create(reader, resolver);
+    kp_placer *placer = kp_placer_create(reader, resolver, observer && observer->is_for_sharing);
     job load = {
         loader, reader, {recording, resolver, placer}, span, kp_recording_origin(recording)};
     load.open.clock_shift_ns = loader->has_many_clocks ? load.origin_ns - recording->start_ns : 0;

@@ -20,5 +20,6 @@ typedef struct kp_load_observer {
     void (*sample)(void *context, const kp_open_recording *recording,
                    const kp_numbered_sample *sample, const int64_t *values);
     void (*end)(void *context, const kp_open_recording *recording);
-    bool is_quiet; // The user has been told of loss and damage already.
+    bool is_for_sharing; // As in kp_placer_create.
+    bool is_quiet;       // The user has been told of loss and damage already.
 } kp_load_observer;

@@ -121,7 +121,7 @@ static void finish(job *pack) {
 
 bool kp_pack(const kp_load_settings *settings, kp_strings inputs, kp_output *output,
              uint64_t *samples, kp_log *log, kp_error *error) {
-    static const kp_load_observer observer = {begin, add_sample, end};
+    static const kp_load_observer observer = {begin, add_sample, end, .is_for_sharing = true};
     kp_profile profile = {0};
     job pack = {.chunks.output = output, .profile = &profile};
     kp_load_request request = {

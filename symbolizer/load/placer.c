@@ -22,6 +22,7 @@ struct kp_placer {
     kp_resolver *resolver;
     const kp_placer_client *client;
     kp_arch arch;
+    bool cuts_data_words;
     uint64_t translated_samples;
 
     kp_interner frames, owners, strings;
@@ -39,12 +40,16 @@ struct kp_placer {
     uint32_t stack[KP_MAX_PACKED_DEPTH];
 };
 
-kp_placer *kp_placer_create(kp_reader *reader, kp_resolver *resolver) {
+kp_placer *kp_placer_create(kp_reader *reader, kp_resolver *resolver, bool is_for_sharing) {
+    const kp_facts *facts = &kp_reader_recording(reader)->facts;
+    const char *os = kp_facts_text(facts, KP_FACT_OS);
     kp_placer *placer = kp_new(kp_placer);
     placer->reader = reader;
     placer->resolver = resolver;
-    placer->arch =
-        kp_arch_from_name(kp_facts_text(&kp_reader_recording(reader)->facts, KP_FACT_ARCH));
+    placer->arch = kp_arch_from_name(kp_facts_text(facts, KP_FACT_ARCH));
+    // Only Linux reports all executable memory. An imported file keeps the stacks that perf shows.
+    placer->cuts_data_words = os && strcmp(os, "linux") == 0 &&
+                              (is_for_sharing || !kp_facts_number(facts, KP_FACT_IMPORTED, 0));
     return placer;
 }
 
@@ -198,6 +203,17 @@ static uint32_t *put_kernel_frames(kp_placer *placer, const kp_sample *sample, u
     return out;
 }
 
+// Whether the first frames of the unwound stack end at a start routine or at its caller.
+static bool ends_at_start(kp_placer *placer, size_t count) {
+    for (size_t i = count > 2 ? count - 2 : 0; i < count; i++) {
+        const kp_stack_frame *frame = &placer->unwound[i];
+        const kp_unwind_rule *rule = find_rule(placer, frame->address - frame->is_return);
+        if (rule && (rule->flags & (KP_RULE_START | KP_RULE_ROOT)))
+            return true;
+    }
+    return false;
+}
+
 static uint32_t *put_user_frames(kp_placer *placer, const kp_sample *sample,
                                  const kp_process *process, uint32_t *out) {
     if ((sample->flags & KP_SAMPLE_TRANSLATED) || (process && process->translated)) {
@@ -212,7 +228,14 @@ static uint32_t *put_user_frames(kp_placer *placer, const kp_sample *sample,
         kp_unwind_user_stack(placer->arch, sample, find_rule, placer, placer->unwound, &truncated);
     for (size_t i = 0; i < count; i++) {
         const kp_stack_frame *frame = &placer->unwound[i];
-        *out++ = frame_at(placer, &placer->user, frame->address, frame->is_return);
+        uint32_t number = frame_at(placer, &placer->user, frame->address, frame->is_return);
+        // Where the frame pointer is put to other use, the kernel takes the program's data for
+        // return addresses. Those words are no callers, and may be secrets.
+        if (i && placer->cuts_data_words && !kp_placer_frame(placer, number)->image) {
+            truncated = !ends_at_start(placer, i);
+            break;
+        }
+        *out++ = number;
     }
     if (truncated && count)
         *out++ = number_frame(placer, (kp_frame){.flags = KP_FRAME_TRUNCATED});

@@ -23,8 +23,8 @@ typedef struct {
     const bool *stop;
 } kp_placer_client;
 
-// Reader and resolver are borrowed.
-kp_placer *kp_placer_create(kp_reader *reader, kp_resolver *resolver);
+// Reader and resolver are borrowed. For sharing, even an imported stack loses words that are data.
+kp_placer *kp_placer_create(kp_reader *reader, kp_resolver *resolver, bool is_for_sharing);
 void kp_placer_destroy(kp_placer *placer);
 bool kp_placer_run(kp_placer *placer, const kp_placer_client *client, kp_error *error);
 

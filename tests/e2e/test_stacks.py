@@ -1,5 +1,6 @@
 """Stacks of programs without frame pointers, recorded with the default flags."""
 
+import platform
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,21 @@ def test_the_systems_programs_reach_their_roots(command, share):
     lost = sum(count for stack, count in stacks.items() if stack[1].startswith(("[", "0x")))
     assert lost <= total * (1 - share)
     assert any(frame.startswith("__libc_start_main") for stack in stacks for frame in stack)
+
+
+@pytest.mark.parametrize("recorder", ["kprof", "perf"])
+def test_data_is_not_taken_for_a_caller(recorder):
+    if platform.machine() != "x86_64":
+        pytest.skip("the program is written for x86-64")
+    compile_c("false_frame.c", "app")
+    if recorder == "kprof":
+        kprof("record", "--unwind", "fp", "--", "./app")
+    else:
+        run(tool("perf"), "record", "-gN", "-o", "perf.data", "-e", "cpu-clock", "--", "./app")
+        kprof("import", "perf.data")
+    assert "5ec2e75ec2e7" in kprof("dump", "profile.kprof").stdout
+    kprof("pack", "-o", "packed.kprof")
+    for name in ["packed.kprof"] + ["profile.kprof"] * (recorder == "kprof"):
+        stacks = folded(name)
+        assert stacks["app", "[truncated]", "spin"] > 0.5 * sum(stacks.values())
+        assert "5ec2e7" not in str(stacks)
