@@ -3,6 +3,7 @@
 #include "symbolizer/analysis/compare_profiles.h"
 
 #include "formats/profile/describe.h"
+#include "symbolizer/load/merging.h"
 
 #include <math.h>
 
@@ -27,7 +28,7 @@ static double variance(const comparer *c, const kp_tally_entry *entry, kp_side s
         return count > 0 ? value * value / count : 0;
     }
     const kp_profile *profile = side == KP_BEFORE ? c->given->before : c->given->after;
-    if (profile->period && strcmp(profile->period_type.name, c->listing.type->name) == 0)
+    if (profile->period && kp_is_same_value_name(profile->period_type.name, c->listing.type->name))
         return fabs(value) * (double)profile->period;
     return NAN;
 }
@@ -59,7 +60,7 @@ static void sort_entries(comparer *c) {
 }
 
 static size_t value_in(const comparer *c, const kp_profile *profile) {
-    return (size_t)kp_value_types_find(&profile->types, c->listing.type->name);
+    return (size_t)kp_find_value(&profile->types, c->listing.type->name);
 }
 
 static void put_text(comparer *c, kp_change total, kp_buffer *out) {

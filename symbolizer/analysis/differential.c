@@ -1,5 +1,7 @@
 #include "symbolizer/analysis/differential.h"
 
+#include "symbolizer/load/merging.h"
+
 #include <math.h>
 
 static uint32_t *copy_locations(kp_profile *into, const kp_profile *from) {
@@ -22,7 +24,7 @@ static void copy_side(kp_profile *into, const kp_profile *from, bool is_baseline
     uint32_t *locations = copy_locations(into, from);
     int columns[KP_MAX_VALUES] = {0};
     for (size_t type = 0; type < into->types.count; type++)
-        columns[type] = kp_value_types_find(&from->types, into->types.items[type].name);
+        columns[type] = kp_find_value(&from->types, into->types.items[type].name);
     kp_u32s stack = {0};
     for (size_t row = 0; row < kp_profile_row_count(from); row++) {
         kp_stack old = kp_profile_stack(from, kp_profile_row(from, row)->stack);
@@ -47,28 +49,41 @@ static void copy_side(kp_profile *into, const kp_profile *from, bool is_baseline
     into->damaged = into->damaged || from->damaged;
 }
 
-bool kp_differential_init(kp_profile *joined, const kp_profile *before, const kp_profile *after,
-                          bool value_was_chosen, kp_error *error) {
-    for (size_t i = 0; i < after->types.count; i++) {
-        const kp_value_type *type = &after->types.items[i];
-        int other = kp_value_types_find(&before->types, type->name);
-        if (other >= 0 && strcmp(before->types.items[other].unit, type->unit) == 0)
-            kp_value_types_add(&joined->types, type->name, type->unit);
-    }
+static bool choose_value(kp_profile *joined, const kp_profile *before, const kp_profile *after,
+                         bool value_was_chosen, kp_error *error) {
     const kp_value_type *wanted = &after->types.items[after->default_value];
     const kp_value_type *theirs = &before->types.items[before->default_value];
-    int value = kp_value_types_find(&joined->types, wanted->name);
+    int value = kp_find_value(&joined->types, wanted->name);
     if (value < 0)
         return kp_fail(error, KP_UNSUPPORTED,
                        "BEFORE measures %s/%s and AFTER %s/%s; compare like with like, or name "
                        "a value that both have with --value",
                        theirs->name, theirs->unit, wanted->name, wanted->unit);
-    int sampled = kp_value_types_find(&joined->types, after->period_type.name);
-    bool counts_differ_in_worth =
-        before->period != after->period && strcmp(wanted->name, KP_VALUE_SAMPLES) == 0;
-    if (counts_differ_in_worth && !value_was_chosen && sampled >= 0)
-        value = sampled;
     joined->default_value = (size_t)value;
+    if (value_was_chosen || strcmp(joined->types.items[value].name, KP_VALUE_SAMPLES) != 0)
+        return true;
+    const char *earlier = before->period_type.name, *later = after->period_type.name;
+    if (*earlier && *later && !kp_is_same_value_name(earlier, later))
+        return kp_fail(error, KP_UNSUPPORTED,
+                       "BEFORE samples %s and AFTER %s; compare like with like, or name a value "
+                       "that means the same in both with --value",
+                       earlier, later);
+    int sampled = kp_find_value(&joined->types, later);
+    if (before->period != after->period && sampled >= 0)
+        joined->default_value = (size_t)sampled;
+    return true;
+}
+
+bool kp_differential_init(kp_profile *joined, const kp_profile *before, const kp_profile *after,
+                          bool value_was_chosen, kp_error *error) {
+    for (size_t i = 0; i < after->types.count; i++) {
+        const kp_value_type *type = &after->types.items[i];
+        int other = kp_find_value(&before->types, type->name);
+        if (other >= 0 && strcmp(before->types.items[other].unit, type->unit) == 0)
+            kp_value_types_add(&joined->types, type->name, type->unit);
+    }
+    if (!choose_value(joined, before, after, value_was_chosen, error))
+        return false;
     joined->period_type = after->period_type;
     joined->period = after->period;
     joined->start_unix_ns = after->start_unix_ns;

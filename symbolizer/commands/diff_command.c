@@ -146,7 +146,8 @@ static bool judge_stats(diff *d, const kp_stat_figures *sides, kp_error *error) 
 
 static bool diff_stats(diff *d, const kp_bytes *texts, kp_error *error) {
     const diff_settings *s = d->settings;
-    if (s->output || s->normalize || s->listing.lines || s->listing.callers || s->listing.by)
+    if (s->output || s->normalize || s->listing.lines || s->listing.callers || s->listing.by ||
+        has_base_times(s) || kp_load_has_filters(&s->load))
         return kp_fail(error, KP_USAGE,
                        "stat files have no stacks; only --json, --fail-above and --value apply");
     kp_stat_figures sides[2] = {0};

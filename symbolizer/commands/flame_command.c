@@ -25,19 +25,30 @@ typedef struct {
     bool no_open;
 } flame_settings;
 
+static const char *const input_extensions[] = {".kprof", ".pb.gz", ".pprof", ".folded"};
+
 // Beside the first input if that is a plain file, with .html in place of a known extension.
 static char *default_page(kp_strings inputs) {
-    static const char *const extensions[] = {".kprof", ".pb.gz", ".pprof", ".folded"};
     const char *input = inputs.count ? inputs.items[0] : "-";
     struct stat status;
     if (strcmp(input, "-") == 0 || kp_starts_with(input, "/dev/") || stat(input, &status) != 0 ||
         !S_ISREG(status.st_mode))
         return kp_format("profile.html");
     size_t length = strlen(input);
-    for (size_t i = 0; i < KP_COUNT(extensions); i++)
-        if (kp_ends_with(input, extensions[i]))
-            length -= strlen(extensions[i]);
+    for (size_t i = 0; i < KP_COUNT(input_extensions); i++)
+        if (kp_ends_with(input, input_extensions[i]))
+            length -= strlen(input_extensions[i]);
     return kp_format("%.*s.html", (int)length, input);
+}
+
+static bool check_page_name(const char *page, kp_error *error) {
+    for (size_t i = 0; i < KP_COUNT(input_extensions); i++)
+        if (kp_ends_with(page, input_extensions[i]))
+            return kp_fail(error, KP_USAGE,
+                           "flame writes a page, not %s; end its name in .html or .svg, or use "
+                           "'kprof symbolize'",
+                           page);
+    return true;
 }
 
 static bool is_set(const char *variable) {
@@ -90,7 +101,7 @@ static int run(kp_invocation *invocation) {
     kp_output output;
     kp_error error;
     bool ok = kp_output_open(&output, page, 0, &error) && kp_spare_inputs(page, inputs, &error) &&
-              kp_load(&request, &profile, invocation->log, &error);
+              check_page_name(page, &error) && kp_load(&request, &profile, invocation->log, &error);
     bool is_file = output.temporary_path;
     if (ok) {
         kp_view view = kp_load_view(&settings->load, &profile);

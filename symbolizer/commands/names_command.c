@@ -10,6 +10,11 @@
 #include <unistd.h>
 
 typedef struct {
+    kp_load_settings load;
+    bool quiet;
+} names_settings;
+
+typedef struct {
     kp_output output; // In memory, until all of it is ready.
     kp_chunk_writer chunks;
     bool can_append;
@@ -49,18 +54,19 @@ static bool append(const char *path, kp_bytes chunks, kp_error *error) {
 
 static int run(kp_invocation *invocation) {
     static const kp_load_observer observer = {.end = collect_names, .is_quiet = true};
+    const names_settings *settings = invocation->settings;
     const char *path;
     kp_error error;
     if (!kp_single_operand(invocation, "FILE", NULL, &path, &error))
         return kp_log_error(invocation->log, &error);
     job names = {.chunks.output = &names.output};
     kp_output_init_memory(&names.output);
-    kp_load_request request = {.settings = invocation->settings,
+    kp_load_request request = {.settings = &settings->load,
                                .inputs = {&path, 1},
                                .context = &names,
                                .observer = &observer};
     kp_profile profile = {0};
-    bool ok = kp_load(&request, &profile, invocation->log, &error) &&
+    bool ok = kp_load(&request, &profile, settings->quiet ? NULL : invocation->log, &error) &&
               (names.can_append ||
                kp_fail(&error, KP_CORRUPT, "%s is damaged; 'kprof pack' saves its names", path)) &&
               append(path, kp_buffer_bytes(&names.output.pending), &error);
@@ -71,8 +77,9 @@ static int run(kp_invocation *invocation) {
 }
 
 static const kp_option options[] = {
-    {"symbols", 0, KP_OPTION_TEXTS, offsetof(kp_load_settings, symbol_folders), "DIR",
+    {"symbols", 0, KP_OPTION_TEXTS, offsetof(names_settings, load.symbol_folders), "DIR",
      "Also look here for binaries and debug files"},
+    {"quiet", 0, KP_OPTION_FLAG, offsetof(names_settings, quiet), NULL, "Print only errors"},
     {0},
 };
 
@@ -80,6 +87,6 @@ const kp_command kp_append_names_command = {
     .name = "append-names",
     .operands = "FILE",
     .groups = (const kp_option_group[]){{options, 0}, {0}},
-    .settings_size = sizeof(kp_load_settings),
+    .settings_size = sizeof(names_settings),
     .run = run,
 };

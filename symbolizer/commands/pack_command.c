@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "symbolizer/commands/spare_inputs.h"
 #include "symbolizer/load/packing.h"
 
 typedef struct {
@@ -16,6 +17,10 @@ static int run(kp_invocation *invocation) {
         kp_error_set(&error, KP_USAGE, "pack needs a file to write; name it with -o");
         return kp_log_error(invocation->log, &error);
     }
+    // Packing in place is a way to be rid of stack memory, but it must not lose samples.
+    if (kp_load_has_filters(&settings->load) &&
+        !kp_spare_inputs(settings->output, kp_input_operands(invocation), &error))
+        return kp_log_error(invocation->log, &error);
     kp_output output;
     uint64_t samples;
     bool ok = kp_output_open(&output, settings->output,

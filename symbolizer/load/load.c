@@ -14,6 +14,11 @@ kp_view kp_load_view(const kp_load_settings *settings, const kp_profile *profile
     return (kp_view){(kp_split)settings->split, settings->tag_frames, profile->default_value};
 }
 
+bool kp_load_has_filters(const kp_load_settings *load) {
+    return load->processes.count || load->threads.count || load->focus.count ||
+           load->ignore.count || load->since || load->until;
+}
+
 static void lay_out_timeline(kp_loader *loader, kp_operand *operands, size_t count) {
     kp_profile *profile = loader->profile;
     bool all_have_times = true;
@@ -120,8 +125,11 @@ static bool load_all(kp_loader *loader, kp_strings paths, kp_error *error) {
 static bool check_symbol_folders(kp_strings folders, kp_error *error) {
     struct stat status;
     for (size_t i = 0; i < folders.count; i++)
-        if (stat(folders.items[i], &status) != 0)
-            return kp_fail_os(error, errno, "cannot search --symbols %s", folders.items[i]);
+        if (stat(folders.items[i], &status) != 0) {
+            kp_error_set_os(error, errno, "cannot search --symbols %s", folders.items[i]);
+            kp_error_remedy(error, "name a folder that holds binaries or debug files");
+            return false;
+        }
     return true;
 }
 

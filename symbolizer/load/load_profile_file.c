@@ -3,6 +3,8 @@
 #include "formats/profile/read.h"
 #include "symbolizer/load/loader.h"
 
+#include <sys/stat.h>
+
 // Such a file is read whole.
 enum { MAX_FILE_SIZE = 768 * 1024 * 1024 };
 
@@ -104,6 +106,16 @@ static bool merge(kp_loader *loader, const char *name, const kp_profile *from, k
     return true;
 }
 
+static void refuse_foreign(const kp_input *input, kp_error *error) {
+    struct stat status;
+    kp_error_set(error, KP_UNSUPPORTED, "%s is not a recording, a pprof file or folded stacks",
+                 input->name);
+    if (fstat(input->descriptor, &status) == 0 && (status.st_mode & S_IXUSR))
+        kp_error_remedy(error, "to profile a program, run 'kprof flame -- %s'", input->name);
+    else
+        kp_error_remedy(error, "'kprof import' takes raw traces and perf.data files");
+}
+
 static bool read_file(kp_loader *loader, const kp_input *input, kp_profile *into, kp_error *error) {
     if (input->size > MAX_FILE_SIZE)
         return kp_fail(error, KP_UNSUPPORTED,
@@ -115,10 +127,7 @@ static bool read_file(kp_loader *loader, const kp_input *input, kp_profile *into
     if (ok && !kp_profile_read(kp_buffer_bytes(&bytes), input->name, into, loader->log, error)) {
         ok = false;
         if (error->kind == KP_ABSENT)
-            kp_error_set(error, KP_UNSUPPORTED,
-                         "%s is not a recording, a pprof file or folded stacks; "
-                         "'kprof import' takes raw traces and perf.data files",
-                         input->name);
+            refuse_foreign(input, error);
         else
             kp_error_prefix(error, "%s", input->name);
     }

@@ -4,8 +4,7 @@
 
 #include <ctype.h>
 
-// pprof files spell `cache-misses` as `cache_misses`.
-static bool is_same_name(const char *a, const char *b) {
+bool kp_is_same_value_name(const char *a, const char *b) {
     for (; *a && *b; a++, b++)
         if (tolower((unsigned char)*a) != tolower((unsigned char)*b) &&
             (isalnum((unsigned char)*a) || isalnum((unsigned char)*b)))
@@ -16,7 +15,7 @@ static bool is_same_name(const char *a, const char *b) {
 int kp_find_value(const kp_value_types *types, const char *name) {
     int exact = kp_value_types_find(types, name);
     for (size_t i = 0; exact < 0 && i < types->count; i++)
-        if (is_same_name(types->items[i].name, name))
+        if (kp_is_same_value_name(types->items[i].name, name))
             return (int)i;
     return exact;
 }
@@ -65,7 +64,7 @@ static bool check_compatible(kp_merging *merging, const kp_profile *profile,
         return false;
     }
     const char *ours = profile->period_type.name, *theirs = input->period_type.name;
-    if (*ours && *theirs && !is_same_name(ours, theirs) && !wanted)
+    if (*ours && *theirs && !kp_is_same_value_name(ours, theirs) && !wanted)
         return kp_fail(error, KP_UNSUPPORTED,
                        "cannot merge %s, which samples %s, with %s, which samples %s; "
                        "name a value that means the same in both with --value",

@@ -23,6 +23,8 @@ typedef struct {
     bool periods_differ;
 } kp_merging;
 
+// Ignores case and the kind of punctuation: pprof files spell `cache-misses` as `cache_misses`.
+bool kp_is_same_value_name(const char *a, const char *b);
 // The index of the value that a user means by this name, or -1.
 int kp_find_value(const kp_value_types *types, const char *name);
 // The profile's index for an input's type, which is added if new; -1 if there is no room or the

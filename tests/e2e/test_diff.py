@@ -133,6 +133,7 @@ def test_stat_files():
     assert events["elapsed"]["noise"] == pytest.approx(2.776 * (8 / 3) ** 0.5)
     kprof("diff", before, after, "--fail-above", 10, status=3)
     kprof("diff", before, after, "--fail-above", 10, "--value", "page-faults")
+    assert_one_line_error(kprof("diff", before, after, "--focus", "f", status=2), "no stacks")
     once = stat_file("once.json", [500], [1])
     assert_one_line_error(kprof("diff", before, once, "--fail-above", 1, status=1), "stat -r")
     assert_one_line_error(kprof("diff", before, save("f", "a 1\n"), status=1), "f: ")
@@ -148,3 +149,18 @@ def test_reads_what_stat_writes(live):
         json.loads(Path("b.json").read_text())["events"][0]["value"], abs=1
     )
     assert events["elapsed"]["noise"] > 0
+
+
+def test_samples_of_different_things_are_refused(live):
+    kprof("record", "-o", "timer.kprof", "--", "sleep", "0.01")
+    kprof("record", "--wall", "-o", "wall.kprof", "--", "sleep", "0.01")
+    kprof("record", "-e", "page-faults/1", "-o", "faults.kprof", "--", "sleep", "0.01")
+    for pair in (("timer.kprof", "faults.kprof"), ("faults.kprof", "timer.kprof")):
+        assert "compare like with like" in kprof("diff", *pair, status=1).stderr
+    for pair in (("timer.kprof", "wall.kprof"), ("wall.kprof", "timer.kprof")):
+        assert "compare like with like" in kprof("diff", *pair, status=1).stderr
+        assert json.loads(kprof("diff", *pair, "--value", "cpu", "--json").stdout)["value"] == "cpu"
+    kprof("symbolize", "faults.kprof", "-o", "faults.pb.gz")
+    both = kprof("diff", "faults.kprof", "faults.pb.gz", "--value", "page-faults", "--json")
+    total = json.loads(both.stdout)["total"]
+    assert total["before"] == total["after"] > 0

@@ -106,6 +106,29 @@ def test_a_store_opens_only_the_windows_in_range(store):
     kprof("symbolize", "store", "--strict", status=1)
 
 
+def test_a_store_is_compared_with_its_own_past(store):
+    flags = ["--base-since", iso(store[0]), "--base-until", iso(store[2]), "--since", iso(store[2])]
+    for inputs in (["store"], []):
+        result = kprof(
+            "diff", *inputs, *flags, "--json", env={**os.environ, "KPROF_STORE": "store"}
+        )
+        total = json.loads(result.stdout)["total"]
+        assert (total["before"], total["after"]) == (28, 14)
+
+
+def test_no_output_takes_the_place_of_samples():
+    recording = traces.two_processes()
+    kprof("pack", recording, "--process", "20", "-o", recording, status=2)
+    kprof("pack", recording, "-o", recording)
+    assert sum(folded(recording).values()) == 14
+    assert_one_line_error(kprof("flame", recording, "-o", "x.folded", status=2), "kprof symbolize")
+    assert not Path("x.folded").exists()
+
+
+def test_a_program_given_as_input_gets_the_right_command():
+    assert_one_line_error(kprof("flame", "/bin/sh", status=1), "kprof flame -- /bin/sh")
+
+
 def test_a_report_says_how_much_of_the_time_was_covered(store):
     flags = ["--since", iso(store[0]), "--until", iso(store[2]), "--json"]
     report = json.loads(kprof("report", "store", *flags).stdout)
