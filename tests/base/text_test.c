@@ -14,7 +14,7 @@ static const char *through(void (*put)(kp_buffer *, const char *), const char *t
 }
 
 Test(text, printable_text_has_no_controls_or_bad_bytes) {
-    cr_assert_str_eq(through(kp_put_printable, "a\033[2J\n\xc2\x9b\xe2\x80\xaeé😀"), "a?[2J???é😀");
+    cr_assert_str_eq(through(kp_put_printable, "a\033[2J\n\xc2\x9b\xe2\x80\xa8é😀"), "a?[2J???é😀");
     // Overlong, surrogate, beyond Unicode, and cut short.
     const char *bad[] = {"\xc0\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82"};
     for (size_t i = 0; i < 4; i++)
