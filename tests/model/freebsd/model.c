@@ -57,8 +57,9 @@ static uint64_t tick_rate(void *os) {
     return UINT64_C(1000) * KP_HWPMC_MODEL_CYCLES_PER_MS;
 }
 
+// In 2096, so that no file that a test builds is newer than the recording.
 static uint64_t unix_ns(void *os) {
-    return UINT64_C(1700000000000000000) + ((kp_hwpmc_model *)os)->ticks / 2;
+    return UINT64_C(4000000000000000000) + ((kp_hwpmc_model *)os)->ticks / 2;
 }
 
 static int32_t own_pid(void *os) {
