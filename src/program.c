@@ -1,5 +1,6 @@
 #include "src/program.h"
 
+#include "src/agent/agent_commands.h"
 #include "src/doctor/doctor_command.h"
 #include "src/forward.h"
 #include "src/import/import_command.h"
@@ -7,9 +8,6 @@
 #include "src/record/record_command.h"
 #include "src/stat/list_command.h"
 #include "src/stat/stat_command.h"
-#if __has_include("src/agent/agent_commands.h")
-#include "src/agent/agent_commands.h"
-#endif
 
 #define FORWARDED(word, text)                                                                      \
     (&(const kp_command){.name = (word), .summary = (text), .unparsed = true, .run = kp_forward})
@@ -21,14 +19,12 @@ static const kp_command *const commands[] = {
     &kp_stat_command,
     &kp_list_command,
     &kp_doctor_command,
-#if __has_include("src/agent/agent_commands.h")
     &kp_agent_run_command,
     &kp_agent_install_command,
     &kp_agent_uninstall_command,
     &kp_agent_status_command,
     &kp_agent_pause_command,
     &kp_agent_resume_command,
-#endif
     FORWARDED("report", "Show the hottest functions, callers, lines or processes"),
     FORWARDED("diff", "Compare two profiles"),
     FORWARDED("symbolize", "Write pprof, folded stacks, a flame graph or perf script text"),
