@@ -69,6 +69,19 @@ static const char x86_64_listing[] =
     "+jmp _elsewhere\n 1:\n+retq\n"
 
     " .if 0\n+jmpq\n .endif\n";
+
+// Only the table shows where the return address is on top. It is written out, because older linkers
+// leave out the one that the assembler makes.
+static const char eh_frame_listing[] =
+    " .globl _main\n _main:\n .fill 8, 1, 0x90\n"
+    " .globl _frameless\n _frameless:\n .fill 8, 1, 0x90\n"
+    " .globl _described\n _described:\n"
+    " .fill 4, 1, 0x90\n pushq %rbx\n .fill 4, 1, 0x90\n popq %rbx\n .fill 4, 1, 0x90\n ud2\n"
+    " .section __TEXT,__eh_frame,coalesced\n"
+    " .long 20, 0\n .byte 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b\n" // Addresses are relative.
+    " .byte 0x0c, 7, 8, 0x90, 1, 0, 0\n"                          // CFA = rsp + 8.
+    " .long 20, 28, -48, 16\n"                                    // The last 16 bytes of code.
+    " .byte 0, 0x45, 0x0e, 16, 0x45, 0x0e, 8, 0\n";               // After the push and the pop.
 // clang-format on
 
 static const char *source_of(const char *listing) {
@@ -113,6 +126,26 @@ Test(leaf, arm64) {
 
 Test(leaf, x86_64) {
     check_listing(KP_ARCH_X86_64, x86_64_listing);
+}
+
+Test(leaf, a_macho_function_that_only_eh_frame_describes) {
+    const char *path =
+        kp_test_build_macho("app", KP_ARCH_X86_64, eh_frame_listing, "-x assembler -g0");
+    uint64_t start = kp_test_symbol_address(path, "described");
+    uint64_t chain[] = {0, kp_test_symbol_address(path, "main") + 4};
+    kp_sample sample = {
+        .user = chain, .user_count = 2, .link = kp_test_symbol_address(path, "frameless") + 4};
+    kp_test_program program = kp_test_program_open(path, KP_ARCH_X86_64);
+    chain[0] = start + 7;
+    cr_assert_str_eq(kp_test_program_unwind(&program, &sample), "described main");
+    chain[0] = start + 12;
+    cr_assert_str_eq(kp_test_program_unwind(&program, &sample), "described frameless main");
+    kp_test_program_close(&program);
+
+    kp_test_shell("'%s' --remove-section __TEXT,__eh_frame app", kp_test_tool("llvm-objcopy"));
+    program = kp_test_program_open(path, KP_ARCH_X86_64);
+    cr_assert_str_eq(kp_test_program_unwind(&program, &sample), "described main");
+    kp_test_program_close(&program);
 }
 
 Test(leaf, the_link_needs_an_exact_pc_and_the_code) {
