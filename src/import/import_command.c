@@ -7,6 +7,8 @@
 #include "formats/recording/writer.h"
 #include "src/import/importer.h"
 
+#include <sys/stat.h>
+
 typedef struct {
     const char *output;
 } import_settings;
@@ -47,16 +49,37 @@ static void summarize(const kp_totals *totals, const kp_output *output, kp_log *
             kp_plural(totals->samples), output->name, kp_show_size(output->written).text);
 }
 
-static bool convert(const kp_input *input, const char *path, kp_log *log, kp_error *error) {
+static bool spare_trace(const kp_input *input, const char *path, kp_error *error) {
+    struct stat trace, output;
+    return fstat(input->descriptor, &trace) != 0 || stat(path, &output) != 0 ||
+           trace.st_dev != output.st_dev || trace.st_ino != output.st_ino ||
+           kp_fail(error, KP_USAGE, "%s is also the input; name another file with -o", path);
+}
+
+// Nobody named the default file, so it may hold a recording that is still wanted.
+static void keep_default_recording(kp_log *log) {
+    static const char old[] = KP_DEFAULT_RECORDING ".old";
+    struct stat status;
+    if (lstat(KP_DEFAULT_RECORDING, &status) == 0 && S_ISREG(status.st_mode) &&
+        rename(KP_DEFAULT_RECORDING, old) == 0)
+        kp_note(log, "kept the earlier " KP_DEFAULT_RECORDING " as %s", old);
+}
+
+// named is what -o gave, or NULL.
+static bool convert(const kp_input *input, const char *named, kp_log *log, kp_error *error) {
+    const char *path = named ? named : KP_DEFAULT_RECORDING;
     const kp_importer *importer = find_importer(input, error);
-    if (!importer)
+    if (!importer || !spare_trace(input, path, error))
         return false;
     kp_detail(log, "%s is %s", input->name, importer->description);
     kp_output output;
     kp_writer *writer = kp_writer_create(&output, log);
     bool ok = kp_output_open(&output, path, KP_OUTPUT_BINARY | KP_OUTPUT_PRIVATE, error) &&
               importer->run(input, kp_writer_sink(writer), log, error) &&
-              kp_writer_finish(writer, error) && kp_output_commit(&output, error);
+              kp_writer_finish(writer, error);
+    if (ok && !named)
+        keep_default_recording(log);
+    ok = ok && kp_output_commit(&output, error);
     if (ok)
         summarize(kp_writer_totals(writer), &output, log);
     kp_writer_destroy(writer);
@@ -72,8 +95,7 @@ static int run(kp_invocation *invocation) {
     if (!kp_single_operand(invocation, "TRACE", NULL, &path, &error) ||
         !kp_drop_to_sudo_caller(&error) || !kp_input_open(&input, path, &error))
         return kp_log_error(invocation->log, &error);
-    bool ok = convert(&input, settings->output ? settings->output : KP_DEFAULT_RECORDING,
-                      invocation->log, &error);
+    bool ok = convert(&input, settings->output, invocation->log, &error);
     kp_input_close(&input);
     return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
 }

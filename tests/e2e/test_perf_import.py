@@ -96,3 +96,14 @@ def test_a_compressed_group_with_stack_copies():
     assert len(periods) == 2
     assert {event: totals[event] for event in periods} == periods
     assert weight(folded(), "_start", "main", "fault") > 0
+
+
+def test_import_destroys_neither_its_trace_nor_an_earlier_recording():
+    trace = (corpus("perf") / "perf.data.callgraph-3.8").read_bytes()
+    Path("trace").write_bytes(trace)
+    kprof("import", "trace", "-o", "./trace", status=2)
+    assert Path("trace").read_bytes() == trace
+    Path("profile.kprof").write_text("earlier")
+    kprof("import", "trace")
+    assert Path("profile.kprof.old").read_text() == "earlier"
+    assert info("profile.kprof")["samples"] == 1768
