@@ -54,7 +54,7 @@ static bool choose_value(kp_profile *joined, const kp_profile *before, const kp_
     const kp_value_type *wanted = &after->types.items[after->default_value];
     const kp_value_type *theirs = &before->types.items[before->default_value];
     int value = kp_find_value(&joined->types, wanted->name);
-    if (value < 0)
+    if (value < 0 || kp_find_value(&joined->types, theirs->name) < 0)
         return kp_fail(error, KP_UNSUPPORTED,
                        "BEFORE measures %s/%s and AFTER %s/%s; compare like with like, or name "
                        "a value that both have with --value",

@@ -47,7 +47,9 @@ bool kp_listing_init(kp_listing *listing, const kp_listing_settings *settings,
         kp_note(log, "no command lines were recorded; record with --args to see them");
     if (settings->lines && listing->tally.entries.count == 1 &&
         !listing->tally.entries.items[0].line)
-        kp_note(log, "%s has no line numbers; build it with -g", listing->tally.function);
+        kp_note(log,
+                "%s has no line numbers; they need a recording or pprof file of a build with -g",
+                listing->tally.function);
     return true;
 }
 

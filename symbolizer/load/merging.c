@@ -69,6 +69,14 @@ static bool check_compatible(kp_merging *merging, const kp_profile *profile,
                        "cannot merge %s, which samples %s, with %s, which samples %s; "
                        "name a value that means the same in both with --value",
                        input->name, theirs, merging->first_name, ours);
+    // Otherwise the order of the inputs would decide whether nanoseconds are added to samples.
+    const kp_value_type *own = &input->types->items[input->default_value];
+    int column = kp_find_value(&profile->types, own->name);
+    if (!wanted && (column < 0 || !(merging->common >> column & 1)))
+        return kp_fail(error, KP_UNSUPPORTED,
+                       "cannot merge %s, which measures %s/%s, with inputs that do not; "
+                       "name a value that all inputs have with --value",
+                       input->name, own->name, own->unit);
     merging->periods_differ |= profile->period && input->period && profile->period != input->period;
     return true;
 }

@@ -164,3 +164,11 @@ def test_samples_of_different_things_are_refused(live):
     both = kprof("diff", "faults.kprof", "faults.pb.gz", "--value", "page-faults", "--json")
     total = json.loads(both.stdout)["total"]
     assert total["before"] == total["after"] > 0
+
+
+def test_nanoseconds_are_not_taken_for_samples_in_either_order(live):
+    kprof("record", "--wall", "--", "sleep", "0.01")
+    kprof("symbolize", "-o", "wall.folded")
+    for command in ("diff", "report"):
+        for pair in (("profile.kprof", "wall.folded"), ("wall.folded", "profile.kprof")):
+            assert "wall/nanoseconds" in kprof(command, *pair, status=1).stderr
