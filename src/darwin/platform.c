@@ -29,8 +29,8 @@ bool kp_darwin_list_processes(const kp_platform *platform, kp_process_list *list
         kp_listed_process listed = {process->pid, process->parent_pid, process->user};
         // The kernel cuts names short, but the path of the program has the rest.
         char path[KP_DARWIN_PATH_SIZE];
-        bool is_cut = kp_darwin_program_path(platform->calls, process->pid, path) &&
-                      strlen(process->name) >= 15 &&
+        bool is_cut = strlen(process->name) >= 15 &&
+                      kp_darwin_program_path(platform->calls, process->pid, path) &&
                       kp_starts_with(kp_base_name(path), process->name);
         kp_copy_text(listed.name, sizeof listed.name, is_cut ? kp_base_name(path) : process->name);
         kp_vector_push(list, listed);

@@ -57,10 +57,18 @@ void kp_search_near_dsyms(kp_search *search, const char *binary_path) {
         search_around(search, real);
 }
 
+static bool is_part_of_macos(const char *path) {
+    static const char *const folders[] = {"/System/",  "/bin/",         "/sbin/",    "/usr/bin/",
+                                          "/usr/lib/", "/usr/libexec/", "/usr/sbin/"};
+    for (size_t i = 0; i < KP_COUNT(folders); i++)
+        if (kp_starts_with(path, folders[i]))
+            return true;
+    return false;
+}
+
 void kp_search_far_dsyms(kp_search *search) {
-    // Apple publishes no dSYMs for these, and each question to Spotlight starts a program.
-    if (search->found.dwarf.object || !search->id.size ||
-        kp_starts_with(search->path, "/System/") || kp_starts_with(search->path, "/usr/lib/"))
+    // Apple publishes no dSYMs for its own, and each question to Spotlight starts a program.
+    if (search->found.dwarf.object || !search->id.size || is_part_of_macos(search->path))
         return;
     kp_search_place(search, KP_PLACE_XCODE);
     if (search->found.dwarf.object)

@@ -71,6 +71,8 @@ Test(dwarf_search, spotlight_is_asked_last) {
     cr_assert_eq(chmod(kp_test_write("tools/mdfind", kp_bytes_of_string(script)), 0755), 0);
     setenv("PATH", kp_test_format("%s:%s", kp_test_path("tools"), getenv("PATH")), 1);
     kp_assert_frames(kp_lookup_open(&sample.image, NULL), sample.position, KP_SAMPLE_FRAMES);
+    kp_image daemon = {.path = "/usr/libexec/absent", .id = {1}, .id_size = 16};
+    kp_assert_frames(kp_lookup_open(&daemon, NULL), sample.position, "outside");
     kp_test_shell("test ! -e asked");
     check_place(&sample, "app.dSYM", "far/a\nb", NULL);
     cr_assert_str_eq(kp_test_shell("cat asked"),
