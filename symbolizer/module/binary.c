@@ -54,8 +54,12 @@ static void prepare(kp_binary *binary) {
     if (binary->is_vdso)
         kp_elf_add_jump_targets(binary->object, &binary->symbols);
     kp_symbols_finish(&binary->symbols);
-    if (kp_object_summarize(binary->object)->format == KP_OBJECT_ELF)
-        kp_cfi_init_eh_frame(&binary->frame_entries, binary->object);
+    if (kp_object_summarize(binary->object)->format != KP_OBJECT_ELF)
+        return;
+    kp_cfi_init_eh_frame(&binary->frame_entries, binary->object);
+    // A profile of a whole machine has dozens of binaries, and needs few of each one's names.
+    for (size_t i = 0; i < found->all.count; i++)
+        kp_file_release_pages(found->all.items[i].file);
 }
 
 // A symbol without a size gives way to a function that .eh_frame shows to start after it.

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -120,9 +121,21 @@ kp_file *kp_files_open(kp_files *files, const char *path) {
         (uint64_t)status.st_ctim.tv_sec * KP_SECOND + (uint64_t)status.st_ctim.tv_nsec;
     file->stamp = stamp_of(&status);
     kp_error error;
-    if (!kp_map_file(path, &file->bytes, &error))
+    file->is_mapped = kp_map_file(path, &file->bytes, &error);
+    if (!file->is_mapped)
         file->failure = kp_intern_string(&files->strings, error.message);
     return file;
+}
+
+// Elsewhere this advice would push the pages out of every other process too.
+void kp_file_release_pages(const kp_file *file) {
+#ifdef __linux__
+    enum { WORTHWHILE_SIZE = 4 << 20 };
+    if (file && file->is_mapped && file->bytes.size >= WORTHWHILE_SIZE)
+        madvise((void *)file->bytes.data, file->bytes.size, MADV_DONTNEED);
+#else
+    (void)file;
+#endif
 }
 
 void kp_files_report(kp_files *files, kp_file *file, const char *cause) {

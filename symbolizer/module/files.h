@@ -10,7 +10,7 @@ typedef struct {
     kp_bytes bytes;
     const char *failure; // Why a file that exists cannot be read; else NULL.
     const char *damage;  // The first that was reported.
-    bool exists;
+    bool exists, is_mapped;
     uint64_t inode;
     uint64_t modified;   // Seconds since 1970.
     uint64_t changed_ns; // Since 1970. Unlike `modified`, no tool can set it back.
@@ -41,6 +41,8 @@ void kp_files_list(kp_files *files, const char *folder, const char *suffix, kp_s
 
 // Never NULL.
 kp_file *kp_files_open(kp_files *files, const char *path);
+// After a pass over a large file: gives its pages back to the OS. Its bytes stay readable.
+void kp_file_release_pages(const kp_file *file);
 // Warns that names are lost to damage, once for each file. A NULL cause does nothing.
 void kp_files_report(kp_files *files, kp_file *file, const char *cause);
 
