@@ -1,7 +1,7 @@
 """What the agent costs, on Linux as root: agent.py KPROF [SECONDS [WINDOWS]].
 
-Everything is CPU time and memory, so other work on the machine matters little. The stores hold
-samples of the whole machine, and are deleted at the end.
+The first run profiles the whole machine, so other work on it adds to the cost. Every store is
+deleted at the end.
 """
 
 import os
@@ -89,16 +89,18 @@ def measure_cost(kprof: str, seconds: int) -> bool:
 
 
 def state_after(pid: int, store: Path, count: int) -> tuple[float, int]:
-    """Of the agent and its helper. Jobs come and go, so descriptors are the most seen."""
+    """Of the agent and its helper, whose needs vary within a window: the least memory, and the
+    most descriptors."""
     while not any(int(path.name.split("-")[2].split(".")[0]) >= count for path in store.glob("2*")):
         if len(family(pid)) < 2 and store.exists():
             raise SystemExit("the agent failed")
         time.sleep(0.2)
-    pids, descriptors = family(pid)[:2], []
-    for _ in range(100):
+    pids, memory, descriptors = family(pid)[:2], [], []
+    for _ in range(300):
+        memory.append(resident_mb(pids))
         descriptors.append(sum(len(os.listdir(f"/proc/{each}/fd")) for each in pids))
         time.sleep(0.005)
-    return resident_mb(pids), max(descriptors)
+    return min(memory), max(descriptors)
 
 
 def measure_growth(kprof: str, count: int, every: str, description: str) -> bool:
