@@ -1,5 +1,7 @@
 #include "src/linux/files.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -49,25 +51,34 @@ void kp_file_hints_deinit(kp_file_hints *hints) {
     kp_map_deinit(&hints->held);
 }
 
-static void hold(kp_file_hints *hints, const struct stat *file, char path[KP_PERF_PATH_SIZE]) {
+static bool hold(kp_file_hints *hints, const struct stat *file, char path[KP_PERF_PATH_SIZE]) {
     uint64_t key = kp_hash_mix(file->st_dev, file->st_ino);
     if (!kp_map_find(&hints->held, key)) {
         int descriptor = hints->held.count < MAX_HELD_FILES ? open(path, O_PATH | O_CLOEXEC) : -1;
         if (descriptor < 0)
-            return;
+            return false;
         kp_map_insert(&hints->held, key)->number = (uint64_t)descriptor;
     }
     snprintf(path, KP_PERF_PATH_SIZE, "/proc/%d/fd/%d", getpid(),
              (int)kp_map_find(&hints->held, key)->number);
+    return true;
+}
+
+static bool is_installed(const char *path) {
+    return kp_starts_with(path, "/usr/") || kp_starts_with(path, "/lib");
 }
 
 bool kp_file_hints_apply(kp_file_hints *hints, char path[KP_PERF_PATH_SIZE], kp_image *image) {
     struct stat theirs, ours;
-    if (stat(path, &theirs) != 0 || (stat(image->path, &ours) == 0 &&
-                                     ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
+    if (stat(path, &theirs) != 0)
         return false;
-    if (hints->holds_files)
-        hold(hints, &theirs, path);
+    bool is_at_its_path = stat(image->path, &ours) == 0 && ours.st_dev == theirs.st_dev &&
+                          ours.st_ino == theirs.st_ino;
+    // `go run` and test drivers delete or rebuild their programs before the recording ends.
+    bool is_held = hints->holds_files && !(is_at_its_path && is_installed(image->path)) &&
+                   hold(hints, &theirs, path);
+    if (is_at_its_path && !is_held)
+        return false;
     image->hint = path;
     return true;
 }

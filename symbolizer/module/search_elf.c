@@ -56,6 +56,9 @@ static void follow_debug_link(kp_search *search, const char *root) {
     if (cursor.failed)
         return;
     const char *path = search->found.code.file->path;
+    // The file may have come through a descriptor that the recorder holds.
+    if (kp_path_stamp(search->path) == search->found.code.file->stamp)
+        path = search->path;
     // Resolving a path through /proc/PID/root would lead back into our own namespace.
     const char *folder = kp_files_parent(
         files, kp_starts_with(path, "/proc/") ? path : kp_files_real_path(files, path));

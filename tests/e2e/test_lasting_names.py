@@ -62,6 +62,25 @@ def test_a_program_without_a_build_id_that_is_rebuilt_in_place_gives_offsets():
     assert "changed after the recording" in result.stderr
 
 
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_programs_that_are_replaced_and_deleted_during_the_recording_keep_their_names(build_id):
+    build(f"-Wl,--build-id={build_id}", "-DSPIN=newer").rename("next")
+    build(f"-Wl,--build-id={build_id}")
+    kprof("record", "--", "sh", "-c", "./app; sleep 0.5; mv next app; ./app; sleep 0.5; rm app")
+    stacks = folded("profile.kprof")
+    assert min(weight(stacks, "main", name) for name in ("spin", "newer")) > 0
+    assert ";app+0x" not in kprof("symbolize").stdout
+
+
+def test_a_debug_file_beside_the_program_is_saved_with_the_names():
+    build()
+    run(tool("objcopy"), "--only-keep-debug", "app", "app.debug")
+    run(tool("objcopy"), "--strip-all", "--add-gnu-debuglink=app.debug", "app")
+    kprof("record", "--", "./app")
+    Path("app.debug").unlink()
+    assert weight(folded("profile.kprof"), "main", "descend", "spin") > 0
+
+
 def test_debug_information_found_later_improves_saved_and_cached_names():
     build()
     Path("debug").mkdir()
