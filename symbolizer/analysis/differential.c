@@ -69,7 +69,7 @@ static bool choose_value(kp_profile *joined, const kp_profile *before, const kp_
                        "that means the same in both with --value",
                        earlier, later);
     int sampled = kp_find_value(&joined->types, later);
-    if (before->period != after->period && sampled >= 0)
+    if ((before->period != after->period || !after->period) && sampled >= 0)
         joined->default_value = (size_t)sampled;
     return true;
 }

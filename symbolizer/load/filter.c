@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "formats/profile/frames.h"
 
 enum { JUDGED = 1 << 0, IN_FOCUS = 1 << 1, IGNORED = 1 << 2 };
 
@@ -108,25 +109,29 @@ static bool matches_any(const kp_patterns *patterns, const char *name) {
     return false;
 }
 
+static uint8_t judge_name(const kp_filter *filter, const char *name) {
+    return (matches_any(&filter->focus, name) ? IN_FOCUS : 0) |
+           (matches_any(&filter->ignore, name) ? IGNORED : 0);
+}
+
 static uint8_t judge(const kp_filter *filter, const kp_profile *profile, uint32_t number) {
     const kp_location *location = kp_profile_location(profile, number);
     uint8_t verdict = JUDGED;
-    for (size_t i = 0; i < location->line_count; i++) {
-        const char *name = kp_profile_function(profile, location->lines[i].function)->name;
-        if (matches_any(&filter->focus, name))
-            verdict |= IN_FOCUS;
-        if (matches_any(&filter->ignore, name))
-            verdict |= IGNORED;
-    }
+    for (size_t i = 0; i < location->line_count; i++)
+        verdict |=
+            judge_name(filter, kp_profile_function(profile, location->lines[i].function)->name);
     return verdict;
 }
 
-bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stack stack) {
+bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stack stack,
+                           bool is_waiting) {
     if (!filter->focus.count && !filter->ignore.count)
         return true;
     while (filter->verdicts.count < kp_profile_location_count(profile))
         kp_vector_push(&filter->verdicts, 0);
     unsigned verdict = filter->focus.count ? 0 : IN_FOCUS;
+    if (is_waiting)
+        verdict |= judge_name(filter, KP_WAITING_FRAME);
     for (size_t i = 0; i < stack.depth; i++) {
         uint8_t *known = &filter->verdicts.items[stack.locations[i]];
         if (!*known)

@@ -66,7 +66,8 @@ static void copy_rows(kp_loader *loader, const kp_profile *from) {
         if (!keeps_context(&copy, *context, kp_profile_stack(from, row->stack)))
             continue;
         kp_stack stack = copy_stack(&copy, kp_profile_stack(from, row->stack));
-        if (!kp_filter_keeps_stack(&loader->filter, into, stack))
+        if (!kp_filter_keeps_stack(&loader->filter, into, stack,
+                                   context->flags & KP_CONTEXT_WAITING))
             continue;
         int64_t values[KP_MAX_VALUES] = {0};
         for (size_t type = 0; type < from->types.count; type++)

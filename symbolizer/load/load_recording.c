@@ -131,7 +131,8 @@ static void take(void *context, const kp_numbered_sample *sample) {
     const kp_load_request *request = loader->request;
     bool lacks_names;
     kp_stack stack = name_stack(load, sample, &lacks_names);
-    if (!kp_filter_keeps_stack(&loader->filter, loader->profile, stack))
+    bool is_waiting = kp_placer_owner(load->open.placer, sample->owner)->flags & KP_OWNER_WAITING;
+    if (!kp_filter_keeps_stack(&loader->filter, loader->profile, stack, is_waiting))
         return;
     count_names(load, sample, lacks_names);
     int64_t values[KP_MAX_VALUES];

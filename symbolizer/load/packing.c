@@ -10,6 +10,8 @@ typedef struct {
     uint64_t unix_minus_clock_ns;
     bool is_dated;
     uint32_t recordings;
+    kp_facts first; // Those of the first recording that are kept.
+    bool kinds_differ, periods_differ;
 
     // Of the recording being read. Its image n is image first_image + n of the packed file.
     kp_resolver *resolver;
@@ -32,19 +34,27 @@ static void copy_facts(kp_facts *into, const kp_facts *from) {
             kp_facts_set(into, keys[i], kp_facts_get(from, keys[i]));
 }
 
+static bool differs(const job *pack, const kp_facts *facts, const char *key) {
+    return !kp_bytes_equal(kp_facts_get(&pack->first, key), kp_facts_get(facts, key));
+}
+
 static void begin(void *context, const kp_open_recording *open) {
     job *pack = context;
     const kp_recording *recording = open->recording;
     pack->resolver = open->resolver;
     pack->first_image = pack->last_image;
     pack->is_used.count = pack->positions.count = 0;
-    if (pack->recordings++)
+    const kp_facts *facts = &recording->facts;
+    if (pack->recordings++) {
+        pack->kinds_differ |=
+            differs(pack, facts, KP_FACT_EVENT) || differs(pack, facts, KP_FACT_WALL);
+        pack->periods_differ |=
+            differs(pack, facts, KP_FACT_PERIOD_NS) || differs(pack, facts, KP_FACT_EVENT_PERIOD);
         return;
-    kp_facts facts = {0};
-    copy_facts(&facts, &recording->facts);
-    kp_facts_set_number(&facts, KP_FACT_START_NS, recording->start_ns + open->clock_shift_ns);
-    pack->packer = kp_packer_create(&pack->chunks, &facts);
-    kp_facts_deinit(&facts);
+    }
+    copy_facts(&pack->first, facts);
+    kp_facts_set_number(&pack->first, KP_FACT_START_NS, recording->start_ns + open->clock_shift_ns);
+    pack->packer = kp_packer_create(&pack->chunks, &pack->first);
 }
 
 // A position means the same in two recordings only if the image has an id and cannot move. Any
@@ -113,6 +123,11 @@ static void finish(job *pack) {
         kp_facts_set_number(&facts, KP_FACT_START_UNIX_NS,
                             pack->start_ns + pack->unix_minus_clock_ns);
     kp_facts_set_number(&facts, KP_FACT_COVERED_NS, pack->profile->covered_ns);
+    if (pack->periods_differ)
+        kp_facts_set_number(&facts,
+                            kp_facts_text(&pack->first, KP_FACT_EVENT) ? KP_FACT_EVENT_PERIOD
+                                                                       : KP_FACT_PERIOD_NS,
+                            0);
     if (pack->profile->damaged)
         kp_facts_set_number(&facts, KP_FACT_DAMAGED_INPUT, 1);
     kp_packer_finish(pack->packer, &facts, &pack->profile->loss);
@@ -129,11 +144,17 @@ bool kp_pack(const kp_load_settings *settings, kp_strings inputs, kp_output *out
     bool ok = kp_load(&request, &profile, log, error) &&
               (pack.packer ||
                kp_fail(error, KP_ABSENT, "nothing was recorded in that time; widen the range"));
+    // One file has one kind of sample, whatever --value lets other commands merge.
+    if (pack.kinds_differ)
+        ok = kp_fail(
+            error, KP_UNSUPPORTED,
+            "the inputs differ in --wall or -e, so one file cannot hold them; pack each by itself");
     if (ok)
         finish(&pack);
     *samples = pack.samples;
     kp_profile_deinit(&profile);
     kp_packer_destroy(pack.packer);
+    kp_facts_deinit(&pack.first);
     kp_chunk_writer_deinit(&pack.chunks);
     kp_vector_deinit(&pack.is_used);
     kp_vector_deinit(&pack.positions);

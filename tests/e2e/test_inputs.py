@@ -140,3 +140,23 @@ def test_since_without_an_input_means_the_store(store):
     assert "c++;0x3000;0x4000 12\n" in output
     result = kprof("report", "--since", "1h", env={**os.environ, "KPROF_STORE": "none"}, status=1)
     assert_one_line_error(result, "agent install")
+
+
+def test_the_waiting_frame_can_be_filtered(live):
+    kprof("record", "--wall", "--", "sleep", "0.05")
+    kprof("symbolize", "-o", "out.pb.gz")
+    for name in ("profile.kprof", "out.pb.gz"):
+        waited = weight(folded(name), "[waiting]")
+        assert sum(folded(name, "--focus", r"\[waiting]").values()) == waited > 0
+        assert weight(folded(name, "--ignore", "waiting"), "[waiting]") == 0
+
+
+def test_a_packed_file_claims_nothing_that_only_one_input_had(live):
+    work = ["--", "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"]
+    for name, flags in {"fast": [], "slow": ["-F", 499], "wall": ["--wall"]}.items():
+        kprof("record", "-o", name, *flags, *work)
+    result = kprof("pack", "wall", "fast", "--value", "cpu", "-o", "both", status=1)
+    assert "pack each by itself" in result.stderr
+    kprof("pack", "slow", "fast", "-o", "both")
+    assert not info("both")["period_ns"]
+    assert json.loads(kprof("diff", "both", "slow", "--json").stdout)["value"] == "cpu"
