@@ -1,6 +1,7 @@
 #include "symbolizer/object/symbols.h"
 
 #include "symbolizer/object/elf.h"
+#include "symbolizer/object/go_table.h"
 #include "symbolizer/object/macho.h"
 
 // Bounds the work that a table of overlapping, endless names can cause.
@@ -20,6 +21,7 @@ void kp_symbols_add_object(kp_symbols *symbols, kp_object *object) {
         kp_elf_add_symbols(object, symbols);
         kp_elf_add_plt_entries(object, symbols);
     }
+    kp_go_add_functions(object, symbols);
 }
 
 void kp_symbols_add_stub(kp_symbols *symbols, uint64_t start, uint64_t size, const char *target,

@@ -48,6 +48,12 @@ def test_go():
     assert stack[:2] == ("app", "runtime.goexit")
     assert stack[-2:] == ("main.cold", "main.(*Counter).Add")
 
+    outlined = hottest("--no-inline")[-2:]
+    stripped = ["-ldflags=-s -w", "-o", "app"]  # As `go run` links it.
+    run(tool("go"), "build", *stripped, PROGRAMS / "language.go", env=environment)
+    kprof("record", "--", "./app")
+    assert hottest()[-2:] == outlined
+
 
 def test_javascript_keeps_its_names_without_the_perf_map():
     script = """
