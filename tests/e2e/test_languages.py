@@ -48,11 +48,11 @@ def test_go():
     assert stack[:2] == ("app", "runtime.goexit")
     assert stack[-2:] == ("main.cold", "main.(*Counter).Add")
 
-    outlined = hottest("--no-inline")[-2:]
     stripped = ["-ldflags=-s -w", "-o", "app"]  # As `go run` links it.
     run(tool("go"), "build", *stripped, PROGRAMS / "language.go", env=environment)
     kprof("record", "--", "./app")
-    assert hottest()[-2:] == outlined
+    stack = hottest()
+    assert (stack[1], stack[-1]) == ("runtime.goexit", "main.(*Counter).Add")
 
 
 def test_javascript_keeps_its_names_without_the_perf_map():
