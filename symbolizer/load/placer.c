@@ -99,11 +99,22 @@ static uint32_t number_mapped_image(kp_placer *placer, kp_mapped_image *mapped) 
     return mapped->handle;
 }
 
+// The usual cache must not name a frame even when the process's own cannot be found.
+static bool has_other_cache(const address_space *space) {
+    const kp_mapping *own = space->own ? &space->own->mappings.shared_cache : NULL;
+    const kp_mapping *usual = &space->shared->mappings.shared_cache;
+    if (!own || !own->mapped || !usual->mapped)
+        return false;
+    const kp_image *a = &own->mapped->image, *b = &usual->mapped->image;
+    return own->start != usual->start ||
+           !kp_bytes_equal(kp_bytes_of(a->id, a->id_size), kp_bytes_of(b->id, b->id_size));
+}
+
 // The first mapping whose file holds the address; failing that, the first whose size says so.
 static kp_frame place(kp_placer *placer, const address_space *space, uint64_t address) {
     const kp_mapping *candidates[2 * KP_MAX_CANDIDATES];
     size_t count = space->own ? kp_mappings_find(&space->own->mappings, address, candidates) : 0;
-    if (space->shared)
+    if (space->shared && !has_other_cache(space))
         count += kp_mappings_find(&space->shared->mappings, address, candidates + count);
     kp_frame frame = {0};
     for (size_t i = 0; i < count; i++) {

@@ -16,6 +16,8 @@ static const struct {
     {KP_PLACE_CACHES, false, "System/Volumes/Preboot/Cryptexes/OS/System/Library/dyld"},
     {KP_PLACE_CACHES, false, "System/Cryptexes/OS/System/Library/dyld"},
     {KP_PLACE_CACHES, false, "System/Library/dyld"},
+    {KP_PLACE_CACHES, false, "System/Cryptexes/OS/System/DriverKit/System/Library/dyld"},
+    {KP_PLACE_CACHES, false, "System/DriverKit/System/Library/dyld"},
     {KP_PLACE_KERNELS, false, "System/Library/Kernels"},
     {KP_PLACE_KERNELS, false, "System/Library/KernelCollections/*.kc"},
     {KP_PLACE_KERNELS, false, "Library/KernelCollections/*.kc"},

@@ -1,5 +1,6 @@
 // The caches here are laid out as dyld's builder splits them: tables in the main file, code in one
 // sub-cache, symbol tables in another, and local symbols in a third file.
+#include "tests/src/darwin/rig.h"
 #include "tests/symbolizer/module/lookup.h"
 
 TestSuite(shared_cache, .fini = kp_lookup_finish, .timeout = 120);
@@ -163,6 +164,12 @@ Test(shared_cache, later_versions_list_their_suffixes) {
     check_cache(NULL);
 }
 
+Test(shared_cache, drivers_have_a_cache_of_their_own) {
+    const char *path = "root/System/Cryptexes/OS/System/DriverKit/System/Library/dyld" MAIN_FILE;
+    write_cache(path, MACOS_13, path, ".01", ".02");
+    check_cache(NULL);
+}
+
 Test(shared_cache, a_copy_is_found_by_uuid_whatever_its_files_are_called) {
     write_cache("copy/main", MACOS_26, "copy/other", ".01", ".02");
     check_cache("copy");
@@ -181,6 +188,29 @@ Test(shared_cache, a_sub_cache_of_another_build_is_not_used) {
     kp_test_shell("head -c 1600 copy/main >cut && mv cut copy/main");
     kp_assert_frames(open_image(KP_IMAGE_SHARED_CACHE, 1, "copy"), CODE + TABLES + TEXT, "outside");
     kp_assert_contains(kp_test_logged(), "copy/main: the table of mappings is cut off");
+}
+
+Test(shared_cache, the_usual_cache_names_nothing_in_a_process_that_has_its_own) {
+    const uint64_t reading = BASE + CODE + TABLES + TEXT, slide = 0x4000;
+    write_cache("copy/main", MACOS_26, "copy/main", ".01", ".02");
+    kp_darwin_shared_cache usual = {BASE, 0x100000, .path = "/model/cache"};
+    memset(usual.uuid, 1, sizeof usual.uuid);
+    kp_xnu_program *programs[] = {
+        PROGRAM("app", {KP_XNU_RUN, MS(9000), STACK(reading)}),
+        PROGRAM("tab", {KP_XNU_RUN, MS(9000), STACK(reading + slide)}),
+        PROGRAM("a.dext/wifi", {KP_XNU_RUN, MS(9000), STACK(reading)}),
+    };
+    programs[1]->cache_slide = programs[2]->cache_slide = slide;
+    programs[2]->is_driver = true;
+    kp_rig *rig = kp_rig_create((kp_xnu_config){.shared_cache = &usual});
+    for (size_t i = 0; i < KP_COUNT(programs); i++)
+        kp_rig_run_beside(rig, programs[i]);
+    kp_rig_record(rig, 10);
+    kp_test_write("out.kprof", rig->capture->file);
+    cr_assert_str_eq(kp_test_shell("XDG_CACHE_HOME=$PWD/cache " KP_BINARY_DIR
+                                   "/bin/kprof symbolize out.kprof --symbols copy"),
+                     "a.dext/wifi;0x180004600 10\napp;read 10\ntab;read 10\n");
+    kp_rig_destroy(rig);
 }
 
 TestSuite(dwarf_shared_cache, .fini = kp_lookup_finish, .timeout = 120);
