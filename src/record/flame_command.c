@@ -4,6 +4,10 @@
 #include "src/symbolizer_call.h"
 #include "src/target/signals.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <unistd.h>
+
 typedef struct {
     const char *page;
     bool no_open;
@@ -106,17 +110,48 @@ static bool asks_to_record(const settings *given, const kp_arguments *arguments)
                            kp_bytes_of(untouched, sizeof untouched));
 }
 
+static bool check_patterns(kp_strings texts, const char *option, kp_error *error) {
+    for (size_t i = 0; i < texts.count; i++) {
+        regex_t compiled;
+        if (!kp_compile_pattern(&compiled, option, texts.items[i], error))
+            return false;
+        regfree(&compiled);
+    }
+    return true;
+}
+
+// It only looks, since this process may still be root.
+static bool check_page_folder(const char *page, kp_error *error) {
+    if (!page || strcmp(page, "-") == 0 || access(page, W_OK) == 0)
+        return true;
+    char *copy = kp_copy_string(page);
+    bool ok = access(dirname(copy), W_OK) == 0 || kp_fail_os(error, errno, "cannot write %s", page);
+    free(copy);
+    if (!ok)
+        kp_error_remedy(error, "choose another place with -o");
+    return ok;
+}
+
+// Finds the likely mistakes now, rather than after a long run.
+static bool check_drawing(const settings *given, const char *recording, kp_error *error) {
+    if (strcmp(recording, "-") == 0)
+        return kp_fail(error, KP_USAGE, "the page is made from a file, so --recording cannot be -");
+    return check_patterns(given->load.focus, "--focus", error) &&
+           check_patterns(given->load.ignore, "--ignore", error) &&
+           check_page_folder(given->page, error);
+}
+
 static int run(kp_invocation *invocation) {
     const settings *given = invocation->settings;
     if (!asks_to_record(given, &invocation->arguments))
         return kp_forward(invocation);
     const char *recording = given->recording ? given->recording : KP_DEFAULT_RECORDING;
-    if (strcmp(recording, "-") == 0) {
-        kp_error error;
-        kp_error_set(&error, KP_USAGE, "the page is made from a file, so --recording cannot be -");
+    kp_error error;
+    if (!check_drawing(given, recording, &error))
         return kp_log_error(invocation->log, &error);
-    }
-    kp_record_outcome outcome = kp_record_as_asked(&given->record, recording, invocation);
+    kp_record_settings record = given->record;
+    record.names_quietly = true;
+    kp_record_outcome outcome = kp_record_as_asked(&record, recording, invocation);
     int page_status = outcome.is_written ? draw_page(given, recording, invocation->log) : 0;
     return page_status ? page_status : outcome.status;
 }

@@ -33,6 +33,7 @@ kp_record_outcome kp_record_as_asked(const kp_record_settings *settings, const c
         .command = invocation->arguments.rest,
         .duration_ns = settings->target.duration_ns,
         .appends_names = !settings->sampling.no_names,
+        .names_quietly = settings->names_quietly,
     };
     kp_error error;
     if (!kp_target_choose(&settings->target, &invocation->arguments, platform, invocation->log,

@@ -11,6 +11,7 @@ extern const kp_command kp_record_command, kp_flame_command;
 typedef struct {
     kp_target_settings target;
     kp_sampling_settings sampling;
+    bool names_quietly; // As in kp_record_request.
 } kp_record_settings;
 
 // From a parsed command line to a recording at path. Under sudo, the process is the caller's after.

@@ -98,10 +98,11 @@ static bool record_to_end(recorder *self, kp_error *error) {
     return false;
 }
 
-static void append_names(const recorder *self) {
-    const char *words[] = {"append-names", "--", self->file->path, NULL};
+static void append_names(const recorder *self, bool quietly) {
+    const char *plain[] = {"append-names", "--", self->file->path, NULL};
+    const char *quiet[] = {"append-names", "--quiet", "--", self->file->path, NULL};
     kp_error error;
-    int status = kp_call_symbolizer(words, &error);
+    int status = kp_call_symbolizer(quietly ? quiet : plain, &error);
     if (status)
         kp_warn(self->log, "names were not saved in %s, so read it before you rebuild: %s",
                 self->file->output.name, error.message);
@@ -153,7 +154,7 @@ kp_record_outcome kp_record(const kp_record_request *request, kp_recording_file 
     int command_status = kp_watch_end(&self.watch, log);
     // A stopped source has given the kernel back, but may hold open files that are to be named.
     if (request->appends_names && file->path)
-        append_names(&self);
+        append_names(&self, request->names_quietly);
     destroy_source(&self);
     summarize(&self);
     return (kp_record_outcome){command_status, true, file->path != NULL, self.totals};

@@ -10,7 +10,8 @@ typedef struct {
     char *const *command; // For KP_TARGET_LAUNCHED.
     uint64_t duration_ns; // Or 0.
     bool appends_names;
-    size_t queue_size; // 0 for the usual.
+    bool names_quietly; // A reader that follows will say what lacks names.
+    size_t queue_size;  // 0 for the usual.
 } kp_record_request;
 
 typedef struct {

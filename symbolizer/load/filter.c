@@ -10,20 +10,16 @@ enum { JUDGED = 1 << 0, IN_FOCUS = 1 << 1, IGNORED = 1 << 2 };
 // text itself always matches, and need not be a regular expression.
 static bool compile(kp_patterns *patterns, kp_strings texts, const char *option, bool is_name,
                     kp_error *error) {
+    kp_error harmless;
     for (size_t i = 0; i < texts.count; i++) {
         kp_pattern pattern = {.compiled = kp_new(regex_t), .text = texts.items[i]};
         pattern.is_id = is_name && kp_parse_u64(pattern.text, &pattern.id);
-        int status = regcomp(pattern.compiled, pattern.text, REG_EXTENDED);
-        if (status != 0) {
-            char reason[128];
-            regerror(status, pattern.compiled, reason, sizeof reason);
+        if (!kp_compile_pattern(pattern.compiled, option, pattern.text,
+                                is_name ? &harmless : error)) {
             free(pattern.compiled);
             pattern.compiled = NULL;
             if (!is_name)
-                return kp_fail(error, KP_USAGE,
-                               "%s '%s' is not a regular expression: %s; put \\ before "
-                               "characters such as ( [ + *",
-                               option, pattern.text, reason);
+                return false;
         }
         kp_vector_push(patterns, pattern);
     }

@@ -240,10 +240,13 @@ def test_names_that_cannot_be_saved_are_only_a_warning(me):
 
 def test_flame_records_draws_and_passes_on_the_status(me):
     script = ("sh", "-c", f"{me.target} work 60; exit 4")
-    me.kprof("flame", "--no-open", "-o", "a.html", "--split", "none", "--", *script, status=4)
+    flags = ("--no-open", "-o", "a.html", "--split", "none")
+    assert me.kprof("flame", *flags, "--", *script, status=4).stderr.count("kprof: named ") == 1
     assert_whole_with_work()
     assert "<html" in Path("a.html").read_text()
     me.kprof("flame", RECORDING, "--no-open", "-o", "b.html", "--split", "none")
     assert Path("b.html").read_text() == Path("a.html").read_text()
     me.kprof("flame", "--split", "wrongly", "--", "touch", "ran", status=2)
+    me.kprof("flame", "--focus", "(", "--", "touch", "ran", status=2)
+    me.kprof("flame", "-o", "absent/a.html", "--", "touch", "ran", status=1)
     assert not Path("ran").exists()
