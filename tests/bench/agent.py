@@ -37,14 +37,14 @@ def resident_mb(pids: list[int]) -> float:
 
 
 @contextmanager
-def busy_build() -> Iterator[None]:
+def busy_build() -> Iterator[int]:
     """Compiles kprof's own sources over and over, two at a time."""
     compiler = "cc -O2 -g -D_GNU_SOURCE -DKP_VERSION='\"0\"' -I. -c -o /dev/null"
     each_file = f"find base src/agent src/linux -name '*.c' | xargs -n1 -P2 {compiler}"
     script = f"cd {shlex.quote(str(ROOT))} && while {each_file}; do :; done"
     build = subprocess.Popen(["sh", "-c", script], start_new_session=True)
     try:
-        yield
+        yield build.pid
         if build.poll() is not None:
             raise SystemExit("the build failed")
     finally:
@@ -70,8 +70,11 @@ def agent(kprof: str, *flags: str) -> Iterator[tuple[int, Path]]:
                     os.waitpid(pid, 0)
 
 
-def measure_cost(kprof: str, seconds: int) -> bool:
-    with busy_build(), agent(kprof, "-d", f"{seconds}s") as (pid, store):
+def measure_cost(kprof: str, seconds: int, only_build: bool) -> bool:
+    with (
+        busy_build() as build,
+        agent(kprof, "-d", f"{seconds}s", f"-p{build}" if only_build else "-a") as (pid, store),
+    ):
         together_mb = 0.0
         while not (ended := os.wait4(pid, os.WNOHANG))[0]:
             together_mb = max(together_mb, resident_mb(family(pid)))
@@ -82,7 +85,8 @@ def measure_cost(kprof: str, seconds: int) -> bool:
         raise SystemExit("the agent failed")
     percent = 100 * (usage.ru_utime + usage.ru_stime) / seconds
     print(
-        f"{seconds} s at the defaults beside a build: {percent:.2f}% of one core, "
+        f"{seconds} s of {'a build alone' if only_build else 'the whole machine, with a build'}: "
+        f"{percent:.2f}% of one core, "
         f"{together_mb:.0f} MB at the peak, {len(sizes)} windows of {max(sizes) / 1024:.0f} KB"
     )
     return percent < MOST_CPU_PERCENT and together_mb < MOST_MB
@@ -123,7 +127,8 @@ def measure_growth(kprof: str, count: int, every: str, description: str) -> bool
 def main(kprof: str, seconds: str = "180", windows: str = "1000") -> int:
     kprof = os.path.abspath(kprof)
     passed = [
-        measure_cost(kprof, int(seconds)),
+        measure_cost(kprof, int(seconds), only_build=False),
+        measure_cost(kprof, int(seconds), only_build=True),
         measure_growth(kprof, int(windows), "30ms", "without gaps"),
         measure_growth(kprof, int(windows), "40ms", "with gaps"),
     ]
