@@ -11,7 +11,7 @@ void kp_coverage_deinit(kp_coverage *coverage) {
     kp_vector_deinit(&coverage->gaps);
 }
 
-static char *complain(kp_resolver *resolver, const kp_frame *frame) {
+static char *complain(kp_resolver *resolver, const kp_placed_frame *frame) {
     if (!frame->image)
         return kp_format("%s addresses that lie in no known image",
                          frame->flags & KP_FRAME_KERNEL ? "kernel" : "user");
@@ -20,8 +20,8 @@ static char *complain(kp_resolver *resolver, const kp_frame *frame) {
                      kp_resolver_explain(resolver, frame->image));
 }
 
-void kp_coverage_add_unnamed(kp_coverage *coverage, kp_resolver *resolver, const kp_frame *frame,
-                             uint64_t times) {
+void kp_coverage_add_unnamed(kp_coverage *coverage, kp_resolver *resolver,
+                             const kp_placed_frame *frame, uint64_t times) {
     if (frame->flags & KP_FRAME_TRUNCATED)
         return;
     coverage->unnamed += times;

@@ -71,7 +71,7 @@ static bool wants(void *context, uint32_t owner, uint64_t time_ns) {
 
 static uint32_t name_frame(job *load, uint32_t number) {
     kp_loader *loader = load->loader;
-    const kp_frame *frame = kp_placer_frame(load->open.placer, number);
+    const kp_placed_frame *frame = kp_placer_frame(load->open.placer, number);
     uint32_t location = kp_add_frame_location(loader->profile, loader->library, load->open.resolver,
                                               loader->request->settings, frame);
     const kp_line *line = kp_profile_location(loader->profile, location)->lines;

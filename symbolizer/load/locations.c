@@ -6,7 +6,8 @@
 
 enum { MAX_INLINE_DEPTH = 512 };
 
-static kp_code_kind code_kind(const kp_frame *frame, const kp_image *image, const char *path) {
+static kp_code_kind code_kind(const kp_placed_frame *frame, const kp_image *image,
+                              const char *path) {
     static const char *const system_folders[] = {
         "/System/", "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/",
     };
@@ -59,7 +60,7 @@ static uint32_t add_named(kp_profile *profile, kp_library *library,
 }
 
 uint32_t kp_add_frame_location(kp_profile *profile, kp_library *library, kp_resolver *resolver,
-                               const kp_load_settings *settings, const kp_frame *frame) {
+                               const kp_load_settings *settings, const kp_placed_frame *frame) {
     if (frame->flags & KP_FRAME_TRUNCATED)
         return kp_profile_add_marker(profile, "[truncated]");
     kp_location head = {.address = frame->position, .image = KP_NO_IMAGE};

@@ -6,4 +6,4 @@
 #include "symbolizer/names/resolver.h"
 
 uint32_t kp_add_frame_location(kp_profile *profile, kp_library *library, kp_resolver *resolver,
-                               const kp_load_settings *settings, const kp_frame *frame);
+                               const kp_load_settings *settings, const kp_placed_frame *frame);

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t unix_minus_clock_ns;
     bool is_dated;
     uint32_t recordings;
+    size_t values_written;
     kp_facts first; // Those of the first recording that are kept.
     bool kinds_differ, periods_differ;
 
@@ -18,7 +19,7 @@ typedef struct {
     uint32_t first_image, last_image;
     kp_u32s is_used; // By frame.
     KP_VECTOR(kp_position) positions;
-    KP_VECTOR(kp_frame) frames;
+    KP_VECTOR(kp_placed_frame) frames;
     kp_image renamed;
 } job;
 
@@ -77,7 +78,7 @@ static void add_sample(void *context, const kp_open_recording *open,
     job *pack = context;
     pack->frames.count = 0;
     for (size_t i = 0; i < sample->depth; i++) {
-        kp_frame frame = *kp_placer_frame(open->placer, sample->frames[i]);
+        kp_placed_frame frame = *kp_placer_frame(open->placer, sample->frames[i]);
         if (frame.image) {
             uint32_t *is_used = kp_u32s_slot(&pack->is_used, sample->frames[i]);
             if (!*is_used)
@@ -101,8 +102,16 @@ static void add_names(void *context, kp_bytes payload) {
     kp_packer_add_names(pack->packer, payload);
 }
 
+static size_t count_used_values(const kp_profile *profile) {
+    size_t used = 0;
+    for (size_t i = 0; i < profile->types.count; i++)
+        used += profile->columns[i].count != 0;
+    return used;
+}
+
 static void end(void *context, const kp_open_recording *open) {
     job *pack = context;
+    pack->values_written = count_used_values(pack->profile);
     for (uint32_t image = 1; image <= pack->last_image - pack->first_image; image++)
         kp_resolver_set_inode(open->resolver, image, image_as_packed(pack, image).inode);
     kp_resolver_save_places(open->resolver, pack->positions.items, pack->positions.count, add_names,
@@ -145,10 +154,10 @@ bool kp_pack(const kp_load_settings *settings, kp_strings inputs, kp_output *out
               (pack.packer ||
                kp_fail(error, KP_ABSENT, "nothing was recorded in that time; widen the range"));
     // One file has one kind of sample, whatever --value lets other commands merge.
-    if (pack.kinds_differ)
-        ok = kp_fail(
-            error, KP_UNSUPPORTED,
-            "the inputs differ in --wall or -e, so one file cannot hold them; pack each by itself");
+    if (pack.kinds_differ || (ok && count_used_values(&profile) < pack.values_written))
+        ok = kp_fail(error, KP_UNSUPPORTED,
+                     "the inputs differ in --wall, -e or --counters, so one file cannot hold them; "
+                     "pack each by itself");
     if (ok)
         finish(&pack);
     *samples = pack.samples;

@@ -70,7 +70,7 @@ void kp_placer_destroy(kp_placer *placer) {
     free(placer);
 }
 
-const kp_frame *kp_placer_frame(const kp_placer *placer, uint32_t number) {
+const kp_placed_frame *kp_placer_frame(const kp_placer *placer, uint32_t number) {
     return (const void *)placer->frames.keys.items[number].data;
 }
 
@@ -82,7 +82,7 @@ uint64_t kp_placer_translated_samples(const kp_placer *placer) {
     return placer->translated_samples;
 }
 
-static uint32_t number_frame(kp_placer *placer, kp_frame frame) {
+static uint32_t number_frame(kp_placer *placer, kp_placed_frame frame) {
     return kp_intern(&placer->frames, &frame, sizeof frame);
 }
 
@@ -111,16 +111,16 @@ static bool has_other_cache(const address_space *space) {
 }
 
 // The first mapping whose file holds the address; failing that, the first whose size says so.
-static kp_frame place(kp_placer *placer, const address_space *space, uint64_t address) {
+static kp_placed_frame place(kp_placer *placer, const address_space *space, uint64_t address) {
     const kp_mapping *candidates[2 * KP_MAX_CANDIDATES];
     size_t count = space->own ? kp_mappings_find(&space->own->mappings, address, candidates) : 0;
     if (space->shared && !has_other_cache(space))
         count += kp_mappings_find(&space->shared->mappings, address, candidates + count);
-    kp_frame frame = {0};
+    kp_placed_frame frame = {0};
     for (size_t i = 0; i < count; i++) {
         const kp_mapping *mapping = candidates[i];
-        kp_frame here = {address - mapping->start + mapping->position,
-                         number_mapped_image(placer, mapping->mapped)};
+        kp_placed_frame here = {address - mapping->start + mapping->position,
+                                number_mapped_image(placer, mapping->mapped)};
         if ((count == 1 && mapping->size) ||
             kp_resolver_place(placer->resolver, here.image, here.position)->is_inside)
             return here;
@@ -132,7 +132,7 @@ static kp_frame place(kp_placer *placer, const address_space *space, uint64_t ad
 
 static uint32_t add_frame(kp_placer *placer, const address_space *space, uint64_t address,
                           bool is_return) {
-    kp_frame frame = place(placer, space, address - is_return);
+    kp_placed_frame frame = place(placer, space, address - is_return);
     if (!frame.image)
         frame.position = address;
     frame.flags = (uint32_t)space->versions[2] | (is_return ? KP_FRAME_RETURN : 0U);
@@ -156,7 +156,7 @@ static const kp_unwind_rule *find_rule(void *context, uint64_t address) {
     uint32_t number;
     if (kp_address_memo_find(&placer->rule_numbers, placer->user.number, address, &number))
         return *(const kp_unwind_rule *const *)(const void *)placer->rules.keys.items[number].data;
-    kp_frame frame = place(placer, &placer->user, address);
+    kp_placed_frame frame = place(placer, &placer->user, address);
     const kp_unwind_rule *rule =
         frame.image ? kp_resolver_rule(placer->resolver, frame.image, frame.position) : NULL;
     number = kp_intern(&placer->rules, &rule, sizeof rule);
@@ -210,7 +210,7 @@ static uint32_t *put_kernel_frames(kp_placer *placer, const kp_sample *sample, u
         *out++ = frame_at(placer, &placer->kernel, sample->kernel[i], is_return);
     }
     if ((sample->flags & KP_SAMPLE_KERNEL_TRUNCATED) || count < sample->kernel_count)
-        *out++ = number_frame(placer, (kp_frame){.flags = KP_FRAME_TRUNCATED});
+        *out++ = number_frame(placer, (kp_placed_frame){.flags = KP_FRAME_TRUNCATED});
     return out;
 }
 
@@ -249,7 +249,7 @@ static uint32_t *put_user_frames(kp_placer *placer, const kp_sample *sample,
         *out++ = number;
     }
     if (truncated && count)
-        *out++ = number_frame(placer, (kp_frame){.flags = KP_FRAME_TRUNCATED});
+        *out++ = number_frame(placer, (kp_placed_frame){.flags = KP_FRAME_TRUNCATED});
     return out;
 }
 
@@ -272,7 +272,7 @@ static void place_event(void *context, const kp_event *event) {
 static uint32_t packed_frame(kp_placer *placer, const kp_packed_tables *tables, uint32_t number) {
     uint32_t *known = kp_u32s_slot(&placer->packed_frames, number);
     if (!*known) {
-        kp_frame frame = tables->frames.items[number];
+        kp_placed_frame frame = tables->frames.items[number];
         if (frame.image) {
             uint32_t *image = kp_u32s_slot(&placer->packed_images, frame.image);
             if (!*image)

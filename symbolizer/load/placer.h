@@ -28,7 +28,7 @@ kp_placer *kp_placer_create(kp_reader *reader, kp_resolver *resolver, bool is_fo
 void kp_placer_destroy(kp_placer *placer);
 bool kp_placer_run(kp_placer *placer, const kp_placer_client *client, kp_error *error);
 
-const kp_frame *kp_placer_frame(const kp_placer *placer, uint32_t number);
+const kp_placed_frame *kp_placer_frame(const kp_placer *placer, uint32_t number);
 const kp_owner *kp_placer_owner(const kp_placer *placer, uint32_t number);
 // Samples whose user frames were left unplaced because their process ran under Rosetta.
 uint64_t kp_placer_translated_samples(const kp_placer *placer);

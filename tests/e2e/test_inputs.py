@@ -160,3 +160,12 @@ def test_a_packed_file_claims_nothing_that_only_one_input_had(live):
     kprof("pack", "slow", "fast", "-o", "both")
     assert not info("both")["period_ns"]
     assert json.loads(kprof("diff", "both", "slow", "--json").stdout)["value"] == "cpu"
+
+
+def test_pack_refuses_a_counter_that_only_some_inputs_have(live):
+    busy = ["--", "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); x=$x.......; done"]
+    kprof("record", "-o", "plain", "-d", "300ms", *busy)
+    kprof("record", "-o", "counted", "-d", "300ms", "--counters", "page-faults", *busy)
+    for inputs in (["plain", "counted"], ["counted", "plain"]):
+        assert "pack each by itself" in kprof("pack", *inputs, "-o", "both", status=1).stderr
+    assert not Path("both").exists()
