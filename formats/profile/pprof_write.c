@@ -2,6 +2,7 @@
 // their functions and mappings. So ids run from 1 in table order, and nothing unused is written.
 #include "formats/profile/pprof.h"
 
+#include "base/relay.h"
 #include "base/text.h"
 #include "formats/profile/gzip.h"
 #include "formats/profile/pprof_schema.h"
@@ -25,9 +26,13 @@ typedef struct {
 typedef struct {
     const kp_profile *profile;
     kp_pprof_options options;
+    size_t row_count, shown;
+    kp_relay *relay;
+    // Only the thread that compresses touches these three.
     kp_output *output;
     kp_gzip gzip;
     uint64_t size;
+
     kp_buffer batch, message, part, text;
     kp_interner strings;
     id_table locations, functions;
@@ -54,10 +59,9 @@ static void put_text(writer *w, kp_buffer *out, unsigned field, const char *text
 static bool flush(writer *w, size_t at_least) {
     if (w->batch.size < at_least)
         return true;
-    kp_gzip_put(&w->gzip, kp_buffer_bytes(&w->batch), &w->output->pending);
-    w->size += w->batch.size;
+    kp_buffer_put(kp_relay_buffer(w->relay), w->batch.data, w->batch.size);
     w->batch.size = 0;
-    return kp_output_spill(w->output);
+    return kp_relay_offer(w->relay);
 }
 
 static bool end_entry(writer *w, unsigned field) {
@@ -275,20 +279,36 @@ static void writer_deinit(writer *w) {
     kp_buffer_deinit(&w->text);
 }
 
+static void encode(void *context, kp_relay *relay) {
+    writer *w = context;
+    const uint32_t *rows = w->options.rows;
+    w->relay = relay;
+    write_header(w, w->shown);
+    for (size_t i = 0; i < w->row_count && write_sample(w, rows ? rows[i] : i); i++)
+        continue;
+    write_tables(w);
+    flush(w, 0);
+}
+
+static bool compress_part(void *context, kp_bytes encoded) {
+    writer *w = context;
+    kp_gzip_put(&w->gzip, encoded, &w->output->pending);
+    w->size += encoded.size;
+    return kp_output_spill(w->output);
+}
+
 uint64_t kp_pprof_write(const kp_profile *profile, const kp_view *view,
                         const kp_pprof_options *options, kp_output *output) {
     writer w;
     writer_init(&w, profile, output);
     if (options)
         w.options = *options;
-    size_t count = w.options.rows ? w.options.row_count : kp_profile_row_count(profile);
+    w.row_count = w.options.rows ? w.options.row_count : kp_profile_row_count(profile);
+    w.shown = view->value;
     // Compression is most of the time that a large profile takes.
-    kp_gzip_init(&w.gzip, count > MANY_ROWS ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION);
-    write_header(&w, view->value);
-    for (size_t i = 0; i < count && write_sample(&w, w.options.rows ? w.options.rows[i] : i); i++)
-        continue;
-    write_tables(&w);
-    flush(&w, 0);
+    bool is_large = w.row_count > MANY_ROWS;
+    kp_gzip_init(&w.gzip, is_large ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION);
+    kp_relay_run(&(kp_relay_job){encode, compress_part, &w, .is_small = !is_large});
     kp_gzip_finish(&w.gzip, &output->pending);
     writer_deinit(&w);
     return w.size;
