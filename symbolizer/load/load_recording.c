@@ -16,6 +16,7 @@ typedef struct {
     kp_open_recording open;
     const kp_span *span;
     uint64_t origin_ns;
+    kp_namer *namer;
 
     kp_u32s contexts;  // By owner.
     kp_u32s frames;    // By frame: its location, counted from 1, and below that a bit for unnamed.
@@ -72,8 +73,7 @@ static bool wants(void *context, uint32_t owner, uint64_t time_ns) {
 static uint32_t name_frame(job *load, uint32_t number) {
     kp_loader *loader = load->loader;
     const kp_placed_frame *frame = kp_placer_frame(load->open.placer, number);
-    uint32_t location = kp_add_frame_location(loader->profile, loader->library, load->open.resolver,
-                                              loader->request->settings, frame);
+    uint32_t location = kp_namer_add_location(load->namer, frame);
     const kp_line *line = kp_profile_location(loader->profile, location)->lines;
     return (location + 1) << 1 | kp_profile_function(loader->profile, line->function)->is_stand_in;
 }
@@ -234,6 +234,8 @@ bool kp_load_recording(kp_loader *loader, const kp_input *input, kp_reader *read
     kp_placer *placer = kp_placer_create(reader, resolver, observer && observer->is_for_sharing);
     job load = {
         loader, reader, {recording, resolver, placer}, span, kp_recording_origin(recording)};
+    load.namer =
+        kp_namer_create(loader->profile, loader->library, resolver, loader->request->settings);
     load.open.clock_shift_ns = loader->has_many_clocks ? load.origin_ns - recording->start_ns : 0;
     load.open.from_ns = own_time(&load, span->from_ns);
     load.open.to_ns = own_time(&load, KP_MAX(span->from_ns, span->to_ns));
@@ -247,6 +249,7 @@ bool kp_load_recording(kp_loader *loader, const kp_input *input, kp_reader *read
     kp_vector_deinit(&load.frames);
     kp_map_deinit(&load.unnamed);
     kp_vector_deinit(&load.locations);
+    kp_namer_destroy(load.namer);
     kp_placer_destroy(placer);
     kp_resolver_destroy(resolver);
     return ok;

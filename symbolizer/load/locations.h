@@ -5,5 +5,10 @@
 #include "symbolizer/load/load.h"
 #include "symbolizer/names/resolver.h"
 
-uint32_t kp_add_frame_location(kp_profile *profile, kp_library *library, kp_resolver *resolver,
-                               const kp_load_settings *settings, const kp_placed_frame *frame);
+typedef struct kp_namer kp_namer;
+
+// All that it is given is borrowed.
+kp_namer *kp_namer_create(kp_profile *profile, kp_library *library, kp_resolver *resolver,
+                          const kp_load_settings *settings);
+void kp_namer_destroy(kp_namer *namer);
+uint32_t kp_namer_add_location(kp_namer *namer, const kp_placed_frame *frame);
