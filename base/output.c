@@ -66,7 +66,7 @@ bool kp_output_open(kp_output *output, const char *path, unsigned flags, kp_erro
     output->flags = flags;
     if (!is_stdout && !open_path(output, path)) {
         kp_error_set_os(error, errno, "cannot write %s", path);
-        kp_error_remedy(error, "choose another place with -o");
+        kp_error_remedy(error, "choose another place");
         return false;
     }
     if ((flags & KP_OUTPUT_BINARY) && isatty(output->descriptor))
