@@ -30,5 +30,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded when they are first needed, so the linker's list does not have them.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libstdc++6, libcurl4, libzstd1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libstdc++6, libcurl4, libzstd1, liblzma5")
 include(CPack)

@@ -128,7 +128,7 @@ static bool check_page_folder(const char *page, kp_error *error) {
     bool ok = access(dirname(copy), W_OK) == 0 || kp_fail_os(error, errno, "cannot write %s", page);
     free(copy);
     if (!ok)
-        kp_error_remedy(error, "choose another place");
+        kp_error_remedy(error, "choose another place with -o");
     return ok;
 }
 

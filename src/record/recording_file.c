@@ -10,7 +10,7 @@
 
 static bool fail_to_keep(const kp_recording_file *file, int reason, kp_error *error) {
     kp_error_set_os(error, reason, "cannot keep %s as %s", file->output.name, file->old_path);
-    kp_error_remedy(error, "choose another place");
+    kp_error_remedy(error, "choose another place with -o");
     return false;
 }
 
