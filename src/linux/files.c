@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MAX_HELD_FILES = 512 };
+enum { MAX_HELD_FILES = 512, MAX_AT_HOME = 4096 };
 
 int kp_open_regular_file(int folder, const char *path, bool follows, struct stat *status) {
     int place = openat(folder, path, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
@@ -49,6 +49,7 @@ void kp_file_hints_deinit(kp_file_hints *hints) {
     for (size_t at = 0; (entry = kp_map_next(&hints->held, &at));)
         close((int)entry->value.number);
     kp_map_deinit(&hints->held);
+    kp_map_deinit(&hints->at_home);
 }
 
 static bool hold(kp_file_hints *hints, const struct stat *file, char path[KP_PERF_PATH_SIZE]) {
@@ -68,6 +69,15 @@ static bool is_installed(const char *path) {
     return kp_starts_with(path, "/usr/") || kp_starts_with(path, "/lib");
 }
 
+static uint64_t home_key(const kp_image *image) {
+    return kp_hash_mix(kp_hash_bytes(kp_bytes_of_string(image->path)),
+                       kp_hash_bytes(kp_bytes_of(image->id, image->id_size)));
+}
+
+bool kp_file_hints_is_at_home(const kp_file_hints *hints, const kp_image *image) {
+    return image->id_size && kp_map_find(&hints->at_home, home_key(image));
+}
+
 bool kp_file_hints_apply(kp_file_hints *hints, char path[KP_PERF_PATH_SIZE], kp_image *image) {
     struct stat theirs, ours;
     if (stat(path, &theirs) != 0)
@@ -77,8 +87,12 @@ bool kp_file_hints_apply(kp_file_hints *hints, char path[KP_PERF_PATH_SIZE], kp_
     // `go run` and test drivers delete or rebuild their programs before the recording ends.
     bool is_held = hints->holds_files && !(is_at_its_path && is_installed(image->path)) &&
                    hold(hints, &theirs, path);
-    if (is_at_its_path && !is_held)
+    if (is_at_its_path && !is_held) {
+        if (hints->at_home.count == MAX_AT_HOME)
+            kp_map_deinit(&hints->at_home);
+        kp_map_insert(&hints->at_home, home_key(image));
         return false;
+    }
     image->hint = path;
     return true;
 }

@@ -52,7 +52,8 @@ static void notice_mapping(kp_tracker *tracker, const kp_perf_notice *notice, ui
     event.time_ns = time_ns;
     if (event.map.image.kind == KP_IMAGE_JIT)
         kp_jit_maps_add(&tracker->jit_maps, notice->pid);
-    if (event.map.image.kind != KP_IMAGE_FILE || *notice->text != '/')
+    if (event.map.image.kind != KP_IMAGE_FILE || *notice->text != '/' ||
+        kp_file_hints_is_at_home(&tracker->hints, &event.map.image))
         return;
     snprintf(path, sizeof path, "/proc/%d/root%s", living_relative(tracker, notice->pid),
              notice->text);

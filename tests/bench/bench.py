@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import sys
 import sysconfig
@@ -69,7 +70,15 @@ class Bench:
 
     def cold(self, *words: str) -> Cost:
         shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
-        return measure([self.kprof, *words])
+        return self.warm(*words)
+
+    def warm(self, *words: str) -> Cost:
+        """A run that finds no names would be quick and mean nothing."""
+        cost = measure([self.kprof, *words])
+        named = re.search(r"named ([\d.]+)%", messages := Path("stderr").read_text())
+        if not named or float(named[1]) < 95:
+            raise SystemExit(f"too few frames have names:\n{messages}")
+        return cost
 
     def big_recordings(self) -> None:
         if not Path("big.data").exists():
@@ -144,15 +153,18 @@ class Bench:
         mapping = inputs.Mapping(0x10000000, size, offset, str(self.library))
         inputs.write_perf_data(Path("python.data"), [mapping], ([0x10000000 + p] for p in places))
         measure([self.kprof, "import", "python.data", "-o", "python.kprof"])
-        cold, warm, llvm = interleave(
+        alone, cold, warm, llvm = interleave(
             self.rounds,
+            partial(measure, [self.bin / "kprof-frames", self.library], Path("addresses")),
             partial(self.cold, "symbolize", "python.kprof"),
-            partial(measure, [self.kprof, "symbolize", "python.kprof"]),
+            partial(self.warm, "symbolize", "python.kprof"),
             partial(measure, ["llvm-symbolizer", "--obj", self.library], Path("addresses")),
         )
         speed_row("100,000 addresses in libpython, cold, against llvm-symbolizer", cold, llvm, 2)
         speed_row("The same, warm", warm, llvm, 5)
         memory_row("The same, cold", cold, llvm, 0.5)
+        speed_row("The look-ups alone, cold, with no profile built", alone, llvm, 2)
+        memory_row("The look-ups alone", alone, llvm, 0.5)
 
     def kdebug(self) -> None:
         self.big_recordings()

@@ -50,21 +50,30 @@ def read_perf_data(path: Path, limit: int) -> tuple[list[Mapping], list[Sample]]
     return mappings, sorted(samples, key=lambda sample: sample.time_ns)
 
 
+def build_id(path: str) -> bytes:
+    found = re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))
+    if not found:
+        raise SystemExit(f"{path} has no build id")
+    return bytes.fromhex(found[1])
+
+
 def write_perf_data(path: Path, mappings: list[Mapping], stacks: Iterable[list[int]]) -> None:
     """One process's user stacks, 100 microseconds apart, in perf's pipe form."""
     pid = 1000
 
-    def record(kind: int, body: bytes) -> bytes:
+    def record(kind: int, body: bytes, misc: int = 2) -> bytes:
         body += b"\0" * (-len(body) % 8)
-        return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+        return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
     with path.open("wb") as out:
         out.write(struct.pack("<8sQ", b"PERFILE2", 16))
-        # cpu-clock, sampling the IP, thread, time and call chain.
-        out.write(record(64, struct.pack("<IIQQQ32x", 1, 64, 0, 100_000, 0x27)))
-        for entry in mappings:
+        # cpu-clock, sampling the IP, thread, time and call chain, with build ids.
+        out.write(record(64, struct.pack("<IIQQQ8xQ16x", 1, 64, 0, 100_000, 0x27, 1 << 34)))
+        for entry in (entry for entry in mappings if entry.path.startswith("/")):
             head = struct.pack("<IIQQQ", pid, pid, entry.start, entry.size, entry.offset)
-            out.write(record(1, head + entry.path.encode() + b"\0"))
+            identity = build_id(entry.path)
+            head += struct.pack("<I20sII", len(identity), identity, 5, 2)
+            out.write(record(10, head + entry.path.encode() + b"\0", 0x4002))
         for number, stack in enumerate(stacks, 1):
             words = [number * 100_000, len(stack) + 1, USER_MARKER, *stack]
             out.write(record(9, struct.pack(f"<QII{len(words)}Q", stack[0], pid, pid, *words)))

@@ -1,8 +1,14 @@
 import os
+import signal
 
 import pytest
 from agents import shared_folder, stage  # noqa: F401 (fixtures)
 from harness import kprof, need_linux
+
+
+def pytest_configure():
+    # A background job inherits an ignored Ctrl-C, and would pass that on to what it tests.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
