@@ -2,6 +2,7 @@
 // come first, in order of address; modules and generated code follow in any order, and come and go.
 #include "src/linux/kernel_names.h"
 
+#include "base/text.h"
 #include "formats/perf/attrs.h"
 
 #include <inttypes.h>
@@ -106,6 +107,13 @@ static void read_symbols(kp_kernel_names *names, const char *list_path, uint64_t
         kp_vector_sort(&names->symbols, compare_symbols);
 }
 
+// The bytes before a function never run. A frame lands in them when the function was interrupted at
+// its first instruction, which the chain cannot tell from a return address.
+static const char *without_padding_prefix(const char *name) {
+    bool is_padding = kp_starts_with(name, "__cfi_") || kp_starts_with(name, "__pfx_");
+    return is_padding ? name + strlen("__cfi_") : name;
+}
+
 static void put_symbol(const kp_kernel_names *names, uint64_t address, uint64_t *written_end,
                        kp_buffer *text) {
     const symbol *all = names->symbols.items;
@@ -124,7 +132,7 @@ static void put_symbol(const kp_kernel_names *names, uint64_t address, uint64_t 
     if (!best->name || address >= end || (best->module && names->skips_modules))
         return;
     kp_buffer_printf(text, "%" PRIx64 " %" PRIx64 " %s\n", best->address, end - best->address,
-                     best->name);
+                     without_padding_prefix(best->name));
     *written_end = end;
 }
 

@@ -49,6 +49,17 @@ Test(linux_kernel_names, only_hit_symbols_are_sent_with_their_true_ends) {
     kp_kernel_names_deinit(&names);
 }
 
+Test(linux_kernel_names, the_padding_before_a_function_takes_its_name) {
+    kp_kernel_names names = {0};
+    const char *path = kp_test_write("list", kp_bytes_of_string("ffff000000001000 T __cfi_lock\n"
+                                                                "ffff000000001010 T lock\n"
+                                                                "ffff000000001040 t __pfx_free\n"
+                                                                "ffff000000001050 t free\n"));
+    cr_assert_str_eq(name(&names, path, (uint64_t[]){0x100f, 0x104f, 0}),
+                     "ffff000000001000 10 lock\nffff000000001040 10 free\n");
+    kp_kernel_names_deinit(&names);
+}
+
 Test(linux_kernel_names, hidden_addresses_give_a_warning_and_no_name) {
     kp_kernel_names names = {0};
     const char *path = kp_test_write("list", kp_bytes_of_string("0000000000000000 T _stext\n"));
