@@ -1,6 +1,7 @@
 // Linkers lay the PLT out in many ways, so an entry is known by the GOT slot that it jumps through,
 // and the slot by the relocation that fills it.
 #include "base/map.h"
+#include "symbolizer/object/arm64.h"
 #include "symbolizer/object/elf.h"
 #include "symbolizer/object/layout.h"
 
@@ -78,7 +79,7 @@ static void read_x86_entries(plt_reader *reader, const kp_section_entry *section
 
 // An entry is [bti c;] adrp x16, page; ldr x17, [x16, offset]; add x16; [autia1716;] br x17.
 static void read_arm64_entries(plt_reader *reader, const kp_section_entry *section) {
-    const uint32_t bti = 0xd503245f, adrp = 0x90000010, load = 0xf9400211, branch = 0xd61f0220;
+    const uint32_t adrp = 0x90000010, load = 0xf9400211, branch = 0xd61f0220;
     for (size_t at = 0; at + 16 <= section->bytes.size; at += 4) {
         const uint8_t *code = section->bytes.data + at;
         uint32_t first = kp_load_u32(code), second = kp_load_u32(code + 4);
@@ -87,7 +88,7 @@ static void read_arm64_entries(plt_reader *reader, const kp_section_entry *secti
         uint32_t pages = (first >> 5 & 0x7ffff) << 2 | (first >> 29 & 3);
         uint64_t address = section->address + at;
         uint64_t page = (address & ~(uint64_t)0xfff) + (uint64_t)(int32_t)(pages << 11) * 2;
-        uint64_t before = at && kp_load_u32(code - 4) == bti ? 4 : 0;
+        uint64_t before = at && kp_load_u32(code - 4) == KP_ARM64_BTI_C ? 4 : 0;
         uint64_t size = kp_load_u32(code + 12) == branch ? 16 : 20;
         add_entry(reader, address - before, size + before, page + (second >> 10 & 0xfff) * 8);
     }

@@ -1,3 +1,4 @@
+#include "symbolizer/object/arm64.h"
 #include "symbolizer/object/elf.h"
 #include "symbolizer/object/layout.h"
 
@@ -93,7 +94,7 @@ void kp_elf_add_symbols(kp_object *object, kp_symbols *symbols) {
 }
 
 static bool find_jump(const kp_object *object, const kp_symbol *symbol, uint64_t *target) {
-    enum { MAX_PROLOGUE = 8, ARM64_BRANCH = 5, X86_JUMP = 0xe9, X86_JUMP_SIZE = 5 };
+    enum { MAX_PROLOGUE = 8, X86_JUMP = 0xe9, X86_JUMP_SIZE = 5 };
     kp_bytes code = kp_object_bytes_at(object, symbol->start);
     uint64_t size = symbol->end - symbol->start;
     if (symbol->certainty != KP_END_STATED || size > code.size || size < 4 ||
@@ -101,8 +102,8 @@ static bool find_jump(const kp_object *object, const kp_symbol *symbol, uint64_t
         return false;
     uint32_t last = kp_load_u32(code.data + size - 4);
     if (object->elf_machine == KP_ELF_ARM64) {
-        *target = symbol->end - 4 + (uint64_t)((int32_t)(last << 6) / 16);
-        return last >> 26 == ARM64_BRANCH;
+        *target = symbol->end - 4 + kp_arm64_jump_distance(last);
+        return kp_arm64_is_jump(last);
     }
     *target = symbol->end + (uint64_t)(int32_t)last;
     return size >= X86_JUMP_SIZE && code.data[size - X86_JUMP_SIZE] == X86_JUMP;

@@ -1,4 +1,6 @@
 #include "base/text.h"
+#include "symbolizer/object/arm64.h"
+#include "symbolizer/object/extent.h"
 #include "symbolizer/object/layout.h"
 #include "symbolizer/object/macho.h"
 
@@ -71,14 +73,14 @@ static void add_function_starts(kp_object *object, kp_symbols *symbols) {
 // Kexts and old programs have no list of function starts. Where symbols were stripped, a name would
 // run on over the functions after it, so each instruction that opens a frame counts as a start.
 static void add_prologues(const kp_object *object, kp_symbols *symbols) {
-    const uint32_t pacibsp = 0xd503237f, bti = 0xd503245f, push_and_set_rbp = 0xe5894855;
+    symbols->unbounded = object;
     const kp_section_entry *text = kp_object_find_section(object, ".text");
     bool is_arm64 = object->summary.arch == KP_ARCH_ARM64;
     for (size_t at = 0; text && at + 4 <= text->bytes.size; at += is_arm64 ? 4 : 1) {
         const uint8_t *code = text->bytes.data + at;
-        if (kp_load_u32(code) != (is_arm64 ? pacibsp : push_and_set_rbp))
+        if (kp_load_u32(code) != (is_arm64 ? KP_ARM64_PACIBSP : KP_X86_64_PROLOGUE))
             continue;
-        size_t before = is_arm64 && at && kp_load_u32(code - 4) == bti ? 4 : 0;
+        size_t before = is_arm64 && at && kp_load_u32(code - 4) == KP_ARM64_BTI_C ? 4 : 0;
         add_start(symbols, text->address + at - before, text->address + text->size);
     }
 }

@@ -1,6 +1,7 @@
 #include "symbolizer/object/symbols.h"
 
 #include "symbolizer/object/elf.h"
+#include "symbolizer/object/extent.h"
 #include "symbolizer/object/go_table.h"
 #include "symbolizer/object/macho.h"
 
@@ -92,6 +93,12 @@ static void drop_aliases(kp_symbols *symbols) {
     symbols->list.count = kept;
 }
 
+static void end_by_instructions(const kp_object *object, kp_symbol *symbol) {
+    kp_bytes code = kp_object_bytes_at(object, symbol->start);
+    code.size = KP_MIN(code.size, symbol->end - symbol->start);
+    symbol->end = symbol->start + kp_function_extent(kp_object_summarize(object)->arch, code);
+}
+
 void kp_symbols_finish(kp_symbols *symbols) {
     kp_vector_sort(&symbols->list, compare_starts);
     drop_aliases(symbols);
@@ -99,6 +106,8 @@ void kp_symbols_finish(kp_symbols *symbols) {
         kp_symbol *symbol = &symbols->list.items[i];
         if (symbol->certainty != KP_END_STATED && i + 1 < symbols->list.count)
             symbol->end = KP_MIN(symbol->end, symbol[1].start);
+        if (symbol->certainty != KP_END_STATED && *symbol->name && symbols->unbounded)
+            end_by_instructions(symbols->unbounded, symbol);
         kp_spans_add(&symbols->spans, symbol->start, symbol->end, i);
     }
     kp_spans_flatten(&symbols->spans);

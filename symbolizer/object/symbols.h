@@ -28,6 +28,7 @@ typedef struct {
     kp_spans spans;
     kp_arena names; // Those that the files do not hold as they are shown.
     bool has_dsym;  // So no function lacks its symbol. A dSYM is added before its binary.
+    const kp_object *unbounded; // Code whose instructions alone show where a name ends; or NULL.
 } kp_symbols;
 
 void kp_symbols_deinit(kp_symbols *symbols);

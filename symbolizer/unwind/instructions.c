@@ -1,6 +1,7 @@
 #include "symbolizer/unwind/instructions.h"
 
 #include "base/memory.h"
+#include "symbolizer/object/arm64.h"
 
 static bool code_starts_with(kp_code code, uint64_t address, const char *bytes, size_t size) {
     kp_bytes found = code.bytes_at(code.context, address);
@@ -16,25 +17,11 @@ static uint32_t word_at(kp_code code, uint64_t address) {
     return found.size >= sizeof(uint32_t) ? kp_load_u32(found.data) : 0;
 }
 
-static uint64_t sign_extend(uint32_t value, unsigned bits) {
-    uint64_t sign = UINT64_C(1) << (bits - 1);
-    return ((value & (2 * sign - 1)) ^ sign) - sign;
-}
-
 // arm64. The code is followed forwards, through branches, until it shows what it takes the link
 // register for. Returning through it, or building a frame from it, shows that it holds the caller.
-// Calling, or reloading it, shows that the caller was put away earlier. Encodings are from the Arm
-// Architecture Reference Manual, C4.1.
+// Calling, or reloading it, shows that the caller was put away earlier.
 
 enum { MAX_STEPS = 512, MAX_PATHS = 32, STUB_LENGTH = 3, EPILOGUE_LENGTH = 10 };
-
-static bool is_jump(uint32_t word) {
-    return (word & 0xfc000000) == 0x14000000;
-}
-
-static bool is_call(uint32_t word) {
-    return (word & 0xfc000000) == 0x94000000 || (word & 0xfeff0000) == 0xd63f0000;
-}
 
 static bool is_register_jump(uint32_t word) {
     return (word & 0xfeff0000) == 0xd61f0000;
@@ -42,20 +29,6 @@ static bool is_register_jump(uint32_t word) {
 
 static bool is_return(uint32_t word) {
     return word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff; // ret, retaa, retab
-}
-
-// udf, brk, hlt, and returns through other registers.
-static bool is_dead_end(uint32_t word) {
-    return word >> 16 == 0 || (word & 0xffe0001f) == 0xd4200000 ||
-           (word & 0xffe0001f) == 0xd4400000 || (word & 0xfe000000) == 0xd6000000;
-}
-
-static bool stores_frame_record(uint32_t word) {
-    return (word & 0xfe407fff) == 0xa8007bfd; // stp x29, x30, [sp...]
-}
-
-static bool loads_frame_record(uint32_t word) {
-    return (word & 0xfe407fff) == 0xa8407bfd; // ldp x29, x30, [sp...]
 }
 
 static bool sets_frame_pointer(uint32_t word) {
@@ -69,13 +42,6 @@ static bool writes_link(uint32_t word) {
     bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
     bool loads = (word & 0x3e000000) == 0x38000000 && (word & 0x00c00000);
     return is_first && (computes || loads);
-}
-
-// The distance to a conditional branch's target; 0 for any other instruction.
-static uint64_t branch_distance(uint32_t word) {
-    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) // b.cond, cbz
-        return sign_extend(word >> 5, 19) * 4;
-    return (word & 0x7e000000) == 0x36000000 ? sign_extend(word >> 5, 14) * 4 : 0; // tbz
 }
 
 // A linker's stub finds its target with adrp, in x16 or x17. A switch takes longer.
@@ -96,9 +62,10 @@ static bool ends_stub(kp_code code, uint64_t address) {
 static bool follows_epilogue(kp_code code, uint64_t address) {
     for (uint64_t back = 1; back <= EPILOGUE_LENGTH; back++) {
         uint32_t word = word_at(code, address - 4 * back);
-        if (loads_frame_record(word))
+        if (kp_arm64_loads_frame_record(word))
             return true;
-        if (is_jump(word) || is_call(word) || is_dead_end(word) || sets_frame_pointer(word))
+        if (kp_arm64_is_jump(word) || kp_arm64_is_call(word) || kp_arm64_is_dead_end(word) ||
+            sets_frame_pointer(word))
             return false;
     }
     return false;
@@ -120,18 +87,18 @@ static void add_path(paths *all, uint64_t start) {
 static kp_link_state follow_path(kp_code code, uint64_t address, paths *all) {
     for (unsigned step = 0; step < MAX_STEPS; step++, address += 4) {
         uint32_t word = word_at(code, address);
-        if (is_return(word) || stores_frame_record(word) || sets_frame_pointer(word))
+        if (is_return(word) || kp_arm64_stores_frame_record(word) || sets_frame_pointer(word))
             return KP_LINK_IS_CALLER;
-        if (is_call(word) || writes_link(word))
+        if (kp_arm64_is_call(word) || writes_link(word))
             return KP_LINK_IS_STALE;
         if (is_register_jump(word) && (ends_stub(code, address) || follows_epilogue(code, address)))
             return KP_LINK_IS_CALLER;
-        if (is_jump(word))
-            add_path(all, address + sign_extend(word, 26) * 4);
-        if (is_jump(word) || is_dead_end(word))
+        if (kp_arm64_is_jump(word))
+            add_path(all, address + kp_arm64_jump_distance(word));
+        if (kp_arm64_is_jump(word) || kp_arm64_is_dead_end(word))
             break;
-        if (branch_distance(word))
-            add_path(all, address + branch_distance(word));
+        if (kp_arm64_branch_distance(word))
+            add_path(all, address + kp_arm64_branch_distance(word));
     }
     return KP_LINK_UNDECIDED;
 }
@@ -156,7 +123,7 @@ static bool is_tail_jump(kp_code code, uint64_t address, kp_function_range funct
         return !CODE_IS(code, address - 2, "\x41\x53");
     if (CODE_IS(code, address - 1, "\x5d\xff")) // pop %rbp, then perhaps an indirect jmp
         return (word_at(code, address - 2) >> 24 & 0x38) == 0x20;
-    uint64_t target = address + 5 + sign_extend(word_at(code, address + 1), 32);
+    uint64_t target = address + 5 + kp_sign_extend(word_at(code, address + 1), 32);
     return CODE_IS(code, address - 1, "\x5d\xe9") && function.end &&
            (target <= function.start || target >= function.end);
 }

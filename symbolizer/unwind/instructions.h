@@ -17,8 +17,7 @@ typedef struct {
 
 typedef enum {
     KP_LINK_UNDECIDED,
-    KP_LINK_IS_CALLER, // The link word is the return address, and no frame of this function's is
-                       // set.
+    KP_LINK_IS_CALLER, // The link word is the return address, and the function has no frame now.
     KP_LINK_IS_STALE,
 } kp_link_state;
 

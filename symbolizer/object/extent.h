@@ -1,0 +1,12 @@
+// Where a function ends, by its instructions, when no table says and the next function may have
+// lost its symbol. The answer errs on the short side: a name must not reach another's code.
+#pragma once
+
+#include "base/bytes.h"
+#include "formats/recording/facts.h"
+
+#define KP_X86_64_PROLOGUE 0xe5894855U // push %rbp; mov %rsp, %rbp
+
+// How much of the code is shown to belong to the function at its start. On x86-64 the code must
+// end before any later prologue.
+size_t kp_function_extent(kp_arch arch, kp_bytes code);
