@@ -1,6 +1,7 @@
 #include "formats/push/credentials.h"
 
 #include "base/base64.h"
+#include "base/key_values.h"
 #include "base/memory.h"
 
 void kp_credentials_deinit(kp_credentials *credentials) {
@@ -33,27 +34,15 @@ bool kp_credentials_set(kp_credentials *credentials, const char *key, const char
     return true;
 }
 
-static char *trim(char *text) {
-    size_t length = strlen(text);
-    while (length && strchr(" \t\r", text[length - 1]))
-        text[--length] = 0;
-    return text + strspn(text, " \t");
+static bool set_from_line(void *credentials, const char *key, const char *value, kp_error *error) {
+    return kp_credentials_set(credentials, value ? key : "", value, error);
 }
 
 bool kp_credentials_parse(kp_credentials *credentials, kp_bytes text, kp_error *error) {
-    char *copy = kp_copy(text.data, text.size), *rest = copy, *line;
-    bool is_valid = strlen(copy) == text.size || kp_fail(error, KP_CORRUPT, "it is not text");
-    for (size_t number = 1; is_valid && (line = strsep(&rest, "\n")); number++) {
-        line = trim(line);
-        if (!*line || *line == '#')
-            continue;
-        char *key = strsep(&line, "=");
-        is_valid =
-            kp_credentials_set(credentials, line ? trim(key) : "", line ? trim(line) : NULL, error);
-        if (!is_valid)
-            kp_error_prefix(error, "line %zu", number);
-    }
-    free(copy);
+    kp_buffer copy = {0};
+    kp_buffer_put(&copy, text.data, text.size);
+    bool is_valid = kp_parse_key_values(&copy, set_from_line, credentials, error);
+    kp_buffer_deinit(&copy);
     return is_valid;
 }
 

@@ -9,9 +9,9 @@
 #include "src/agent/service.h"
 #include "src/agent/settings.h"
 #include "src/agent/store_option.h"
-#include "src/agent/words.h"
 #include "src/forward.h"
 #include "src/target/signals.h"
+#include "src/words.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -7,11 +7,11 @@
 #include "src/agent/give_way.h"
 #include "src/agent/ownership.h"
 #include "src/agent/settings.h"
-#include "src/agent/words.h"
 #include "src/forward.h"
 #include "src/privilege/privilege.h"
 #include "src/target/signals.h"
 #include "src/target/target.h"
+#include "src/words.h"
 
 #include <errno.h>
 #include <unistd.h>

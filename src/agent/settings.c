@@ -1,10 +1,12 @@
 #include "src/agent/settings.h"
 
 #include "base/input.h"
+#include "base/key_values.h"
 #include "base/units.h"
+#include "formats/profile/load_options.h"
 #include "formats/store/store.h"
 #include "src/agent/ownership.h"
-#include "src/agent/words.h"
+#include "src/words.h"
 
 #define DEFAULT_EVERY_NS (60 * KP_SECOND)
 #define DEFAULT_KEEP_NS (KP_SECOND * 7 * 24 * 60 * 60)
@@ -57,33 +59,15 @@ const kp_option kp_agent_config_options[] = {
 static const kp_option_group config_groups[] = {
     {kp_agent_options, 0}, {kp_push_options, FIELD(push)}, {kp_agent_filter_options, 0}, {0}};
 
-static char *trim(char *text) {
-    size_t length = strlen(text);
-    while (length && strchr(" \t\r", text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, " \t");
-}
-
-static bool parse_lines(char *rest, kp_agent_settings *settings, kp_error *error) {
-    char *line;
-    for (size_t number = 1; (line = strsep(&rest, "\n")); number++) {
-        line = trim(line);
-        if (!*line || *line == '#')
-            continue;
-        const char *name = trim(strsep(&line, "="));
-        if (!kp_options_set(config_groups, name, line ? trim(line) : NULL, settings, error)) {
-            kp_error_prefix(error, "line %zu", number);
-            return false;
-        }
-    }
-    return true;
+static bool set_option(void *settings, const char *name, const char *value, kp_error *error) {
+    return kp_options_set(config_groups, name, value, settings, error);
 }
 
 bool kp_agent_parse_config(kp_agent_settings *settings, kp_buffer *text, kp_error *error) {
     kp_agent_settings read = {0};
-    char *lines = kp_buffer_text(text);
-    bool ok = strlen(lines) == text->size ? parse_lines(lines, &read, error)
-                                          : kp_fail(error, KP_USAGE, "it is not text");
+    bool ok = kp_parse_key_values(text, set_option, &read, error);
+    if (!ok)
+        error->kind = KP_USAGE;
     kp_options_take_missing(config_groups, settings, &read);
     kp_options_deinit(config_groups, &read, NULL);
     return ok;
@@ -104,9 +88,21 @@ bool kp_agent_read_config(kp_agent_settings *settings, bool is_for_root, kp_buff
     return ok;
 }
 
+static bool check_patterns(kp_strings texts, const char *option, kp_error *error) {
+    for (size_t i = 0; i < texts.count; i++) {
+        regex_t compiled;
+        if (!kp_compile_pattern(&compiled, option, texts.items[i], error))
+            return false;
+        regfree(&compiled);
+    }
+    return true;
+}
+
 static bool check_push(const kp_agent_settings *settings, kp_error *error) {
     if (settings->push.url)
-        return kp_push_check(&settings->push, error);
+        return kp_push_check(&settings->push, error) &&
+               check_patterns(settings->pushed_focus, "--focus", error) &&
+               check_patterns(settings->pushed_ignore, "--ignore", error);
     kp_words given = {0};
     kp_words_add_options(&given, kp_push_options, &settings->push);
     kp_words_add_options(&given, kp_agent_filter_options, settings);

@@ -1,12 +1,9 @@
-#include "base/arena.h"
+#include "formats/kdebug/setup.h"
 #include "formats/profile/load_options.h"
 #include "src/record/record_command.h"
 #include "src/symbolizer_call.h"
 #include "src/target/signals.h"
-
-#include <errno.h>
-#include <libgen.h>
-#include <unistd.h>
+#include "src/words.h"
 
 typedef struct {
     const char *page;
@@ -28,9 +25,6 @@ static const kp_option recording_options[] = {
     {0},
 };
 
-// The symbolizer's groups come first.
-enum { SYMBOLIZER_GROUP_COUNT = 2 };
-
 static const kp_option_group groups[] = {
     {page_options, 0},
     {kp_load_options, offsetof(settings, load)},
@@ -40,65 +34,22 @@ static const kp_option_group groups[] = {
     {0},
 };
 
-typedef struct {
-    kp_strings words;
-    kp_arena texts;
-} command_line;
-
-static void add_option(command_line *line, const char *name, const char *value, size_t length) {
-    char *word = kp_format("--%s%s%.*s", name, value ? "=" : "", (int)length, value ? value : "");
-    kp_vector_push(&line->words, kp_arena_copy_string(&line->texts, word));
-    free(word);
-}
-
-static void add_text(command_line *line, const char *name, const char *value) {
-    if (value)
-        add_option(line, name, value, strlen(value));
-}
-
-// Adds the words that would parse to the field's value.
-static void add_setting(command_line *line, const kp_option *option, const void *field) {
-    if (option->type == KP_OPTION_FLAG) {
-        if (*(const bool *)field)
-            add_option(line, option->name, NULL, 0);
-    } else if (option->type == KP_OPTION_TEXT) {
-        add_text(line, option->name, *(const char *const *)field);
-    } else if (option->type == KP_OPTION_TEXTS) {
-        const kp_strings *values = field;
-        for (size_t i = 0; i < values->count; i++)
-            add_text(line, option->name, values->items[i]);
-    } else if (option->type == KP_OPTION_CHOICE) {
-        const char *choice = option->value_name;
-        for (unsigned place = 1; place < *(const unsigned *)field; place++)
-            choice += strcspn(choice, "|") + 1;
-        if (*(const unsigned *)field)
-            add_option(line, option->name, choice, strcspn(choice, "|"));
-    } else if (*(const uint64_t *)field) {
-        char *number = kp_format("%llu%s", (unsigned long long)*(const uint64_t *)field,
-                                 option->type == KP_OPTION_DURATION ? "ns" : "");
-        add_text(line, option->name, number);
-        free(number);
-    }
-}
-
-// The symbolizer reports its own errors.
-static int draw_page(const settings *given, const char *recording, kp_log *log) {
-    command_line line = {0};
-    kp_vector_push(&line.words, "flame");
-    for (size_t i = 0; i < SYMBOLIZER_GROUP_COUNT; i++)
-        for (const kp_option *option = groups[i].options; option->name; option++)
-            add_setting(&line, option, (const char *)given + groups[i].offset + option->offset);
+// Returns the symbolizer's status. It reports its own errors.
+static int hand_over(const char *command, const settings *given, kp_strings operands, kp_log *log) {
+    kp_words words = {0};
+    kp_words_add(&words, command);
+    kp_words_add_typed_options(&words, page_options, given);
+    kp_words_add_typed_options(&words, kp_load_options, &given->load);
     if (log->verbose)
-        kp_vector_push(&line.words, "--verbose");
-    kp_vector_push(&line.words, "--");
-    kp_vector_push(&line.words, recording);
-    kp_vector_push(&line.words, NULL);
+        kp_words_add(&words, "--verbose");
+    kp_words_add(&words, "--");
+    for (size_t i = 0; i < operands.count; i++)
+        kp_words_add(&words, operands.items[i]);
     kp_error error;
     kp_signals_catch();
-    int status = kp_call_symbolizer(line.words.items, &error);
+    int status = kp_call_symbolizer((const char *const *)words.items, &error);
     kp_signals_restore();
-    kp_vector_deinit(&line.words);
-    kp_arena_deinit(&line.texts);
+    kp_words_deinit(&words);
     return status < 0 ? kp_log_error(log, &error) : status;
 }
 
@@ -110,35 +61,38 @@ static bool asks_to_record(const settings *given, const kp_arguments *arguments)
                            kp_bytes_of(untouched, sizeof untouched));
 }
 
-static bool check_patterns(kp_strings texts, const char *option, kp_error *error) {
-    for (size_t i = 0; i < texts.count; i++) {
-        regex_t compiled;
-        if (!kp_compile_pattern(&compiled, option, texts.items[i], error))
-            return false;
-        regfree(&compiled);
-    }
-    return true;
+// The caller releases the list, which points into the plan.
+static kp_strings possible_values(const kp_plan *plan, const kp_platform *platform) {
+    static const char *const unasked_on_macos[] = {KP_VALUE_INSTRUCTIONS, KP_VALUE_CYCLES,
+                                                   KP_VALUE_P_INSTRUCTIONS, KP_VALUE_P_CYCLES};
+    kp_strings names = {0};
+    kp_vector_push(&names, KP_VALUE_SAMPLES);
+    kp_vector_push(&names, KP_VALUE_CPU);
+    if (plan->wall)
+        kp_vector_push(&names, KP_VALUE_WALL);
+    if (plan->has_trigger)
+        kp_vector_push(&names, plan->trigger.label);
+    for (size_t i = 0; i < plan->counter_count; i++)
+        kp_vector_push(&names, plan->counters[i].label);
+    for (size_t i = 0; strcmp(platform->os, "macos") == 0 && i < KP_COUNT(unasked_on_macos); i++)
+        kp_vector_push(&names, unasked_on_macos[i]);
+    return names;
 }
 
-// It only looks, since this process may still be root.
-static bool check_page_folder(const char *page, kp_error *error) {
-    if (!page || strcmp(page, "-") == 0 || access(page, W_OK) == 0)
-        return true;
-    char *copy = kp_copy_string(page);
-    bool ok = access(dirname(copy), W_OK) == 0 || kp_fail_os(error, errno, "cannot write %s", page);
-    free(copy);
-    if (!ok)
-        kp_error_remedy(error, "choose another place with -o");
-    return ok;
-}
-
-// Finds the likely mistakes now, rather than after a long run.
-static bool check_drawing(const settings *given, const char *recording, kp_error *error) {
-    if (strcmp(recording, "-") == 0)
-        return kp_fail(error, KP_USAGE, "the page is made from a file, so --recording cannot be -");
-    return check_patterns(given->load.focus, "--focus", error) &&
-           check_patterns(given->load.ignore, "--ignore", error) &&
-           check_page_folder(given->page, error);
+// Finds mistakes now, rather than after a long run. Returns 0, or the status of one it has
+// reported.
+static int check_drawing(const kp_invocation *invocation, const char *recording) {
+    const settings *given = invocation->settings;
+    kp_plan plan = {0};
+    kp_error error;
+    bool ok = strcmp(recording, "-") != 0 ||
+              kp_fail(&error, KP_USAGE, "the page is made from a file, so --recording cannot be -");
+    if (!ok || !kp_plan_sampling(&given->record.sampling, invocation->context, &plan, &error))
+        return kp_log_error(invocation->log, &error);
+    kp_strings values = possible_values(&plan, invocation->context);
+    int status = hand_over("check-flame", given, values, invocation->log);
+    kp_vector_deinit(&values);
+    return status;
 }
 
 static int run(kp_invocation *invocation) {
@@ -146,14 +100,15 @@ static int run(kp_invocation *invocation) {
     if (!asks_to_record(given, &invocation->arguments))
         return kp_forward(invocation);
     const char *recording = given->recording ? given->recording : KP_DEFAULT_RECORDING;
-    kp_error error;
-    if (!check_drawing(given, recording, &error))
-        return kp_log_error(invocation->log, &error);
+    int status = check_drawing(invocation, recording);
+    if (status)
+        return status;
     kp_record_settings record = given->record;
     record.names_quietly = true;
     kp_record_outcome outcome = kp_record_as_asked(&record, recording, invocation);
-    int page_status = outcome.is_written ? draw_page(given, recording, invocation->log) : 0;
-    return page_status ? page_status : outcome.status;
+    if (outcome.is_written)
+        status = hand_over("flame", given, (kp_strings){&recording, 1}, invocation->log);
+    return status ? status : outcome.status;
 }
 
 const kp_command kp_flame_command = {

@@ -5,6 +5,7 @@
 #include "symbolizer/commands/spare_inputs.h"
 #include "symbolizer/commands/title.h"
 #include "symbolizer/load/load.h"
+#include "symbolizer/load/merging.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -118,6 +119,37 @@ static int run(kp_invocation *invocation) {
     return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
 }
 
+// A pipe is not tried, since its reader would take that for the whole page.
+static bool check_page_place(const char *page, kp_error *error) {
+    struct stat status;
+    if (stat(page, &status) == 0 && S_ISFIFO(status.st_mode))
+        return true;
+    kp_output output;
+    bool ok = kp_output_open(&output, page, 0, error);
+    kp_output_deinit(&output);
+    return ok;
+}
+
+static bool check_value(const char *wanted, kp_strings names, kp_error *error) {
+    for (size_t i = 0; i < names.count; i++)
+        if (kp_is_same_value_name(names.items[i], wanted))
+            return true;
+    return kp_fail(error, KP_USAGE,
+                   "the recording would have no value called '%s'; --value takes samples, cpu, "
+                   "wall with --wall, or an event given to -e or --counters",
+                   wanted);
+}
+
+static int check(kp_invocation *invocation) {
+    const flame_settings *settings = invocation->settings;
+    const char *page = settings->output, *value = settings->load.value;
+    kp_error error;
+    bool ok = (!page || (check_page_name(page, &error) && check_page_place(page, &error))) &&
+              (!value || check_value(value, kp_input_operands(invocation), &error)) &&
+              kp_load_check(&settings->load, &error);
+    return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
+}
+
 static const kp_option options[] = {
     {"output", 'o', KP_OPTION_TEXT, offsetof(flame_settings, output), "FILE",
      "The page, or an .svg picture (default: named after the input)"},
@@ -126,13 +158,24 @@ static const kp_option options[] = {
     {0},
 };
 
+static const kp_option_group groups[] = {
+    {options, 0},
+    {kp_load_options, offsetof(flame_settings, load)},
+    {0},
+};
+
 const kp_command kp_flame_page_command = {
     .name = "flame",
     .operands = "[INPUT...]",
     .summary = "Write an interactive flame graph and open it",
-    .groups = (const kp_option_group[]){{options, 0},
-                                        {kp_load_options, offsetof(flame_settings, load)},
-                                        {0}},
+    .groups = groups,
     .settings_size = sizeof(flame_settings),
     .run = run,
+};
+
+const kp_command kp_check_flame_command = {
+    .name = "check-flame",
+    .groups = groups,
+    .settings_size = sizeof(flame_settings),
+    .run = check,
 };

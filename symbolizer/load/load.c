@@ -158,3 +158,11 @@ bool kp_load(const kp_load_request *request, kp_profile *profile, kp_log *log, k
     kp_library_destroy(loader.library);
     return ok;
 }
+
+bool kp_load_check(const kp_load_settings *settings, kp_error *error) {
+    kp_filter filter;
+    bool ok = kp_filter_init(&filter, settings, error) &&
+              check_symbol_folders(settings->symbol_folders, error);
+    kp_filter_deinit(&filter);
+    return ok;
+}

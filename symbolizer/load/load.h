@@ -33,4 +33,6 @@ typedef struct {
 // missing names. --no-inline and --full-names are applied here, and default_value follows --value;
 // --split and --tag-frames are left to the writer. Deinitialize the profile whatever the result.
 bool kp_load(const kp_load_request *request, kp_profile *profile, kp_log *log, kp_error *error);
+// Fails as kp_load would for these settings with any input.
+bool kp_load_check(const kp_load_settings *settings, kp_error *error);
 bool kp_load_has_filters(const kp_load_settings *load);

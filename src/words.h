@@ -10,6 +10,8 @@ void kp_words_deinit(kp_words *words);
 void kp_words_add(kp_words *words, const char *word);
 // The flags that give the same settings from any working folder.
 void kp_words_add_options(kp_words *words, const kp_option *options, const void *settings);
+// The same with paths as they were typed, for a program that runs in this folder.
+void kp_words_add_typed_options(kp_words *words, const kp_option *options, const void *settings);
 
 // Moves into settings each option that it lacks and fallback has.
 void kp_options_take_missing(const kp_option_group *groups, void *settings, void *fallback);

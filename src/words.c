@@ -1,4 +1,4 @@
-#include "src/agent/words.h"
+#include "src/words.h"
 
 #include "base/units.h"
 
@@ -44,12 +44,6 @@ static char *in_whole_units(uint64_t value, const unit *units) {
     return kp_format("%" PRIu64 "%s", value / units->size, units->name);
 }
 
-static char *text_value(const kp_option *option, const char *text) {
-    bool is_path =
-        strcmp(option->value_name, "FILE") == 0 || strcmp(option->value_name, "DIR") == 0;
-    return is_path ? kp_absolute_path(text) : kp_copy_string(text);
-}
-
 static char *chosen_value(const char *choices, unsigned place) {
     while (--place)
         choices += strcspn(choices, "|") + 1;
@@ -72,9 +66,9 @@ static bool is_given(const kp_option *option, const void *field) {
 static char *value_of(const kp_option *option, const void *field, size_t index) {
     switch (option->type) {
     case KP_OPTION_TEXTS:
-        return text_value(option, ((const kp_strings *)field)->items[index]);
+        return kp_copy_string(((const kp_strings *)field)->items[index]);
     case KP_OPTION_TEXT:
-        return text_value(option, *(const char *const *)field);
+        return kp_copy_string(*(const char *const *)field);
     case KP_OPTION_CHOICE:
         return chosen_value(option->value_name, *(const unsigned *)field);
     case KP_OPTION_DURATION:
@@ -86,17 +80,34 @@ static char *value_of(const kp_option *option, const void *field, size_t index) 
     }
 }
 
-void kp_words_add_options(kp_words *words, const kp_option *options, const void *settings) {
+static bool takes_path(const kp_option *option) {
+    return strcmp(option->value_name, "FILE") == 0 || strcmp(option->value_name, "DIR") == 0;
+}
+
+static void add_options(kp_words *words, const kp_option *options, const void *settings,
+                        bool makes_absolute) {
     for (const kp_option *option = options; option->name; option++) {
         const void *field = (const char *)settings + option->offset;
         size_t count = option->type == KP_OPTION_TEXTS ? ((const kp_strings *)field)->count
                                                        : is_given(option, field);
         for (size_t i = 0; i < count; i++) {
             adopt(words, kp_format("--%s", option->name));
-            if (option->type != KP_OPTION_FLAG)
-                adopt(words, value_of(option, field, i));
+            if (option->type == KP_OPTION_FLAG)
+                continue;
+            char *value = value_of(option, field, i);
+            adopt(words, makes_absolute && takes_path(option) ? kp_absolute_path(value)
+                                                              : kp_copy_string(value));
+            free(value);
         }
     }
+}
+
+void kp_words_add_options(kp_words *words, const kp_option *options, const void *settings) {
+    add_options(words, options, settings, true);
+}
+
+void kp_words_add_typed_options(kp_words *words, const kp_option *options, const void *settings) {
+    add_options(words, options, settings, false);
 }
 
 void kp_options_take_missing(const kp_option_group *groups, void *settings, void *fallback) {
