@@ -105,9 +105,10 @@ uint64_t kp_pause_read(const char *store) {
     kp_buffer text = {0};
     kp_error error;
     uint64_t until_unix_ns = 0;
-    // A request that cannot be understood is still a request not to be profiled.
-    if (kp_read_file(path, MAX_PAUSE_SIZE, &text, &error) &&
-        !kp_parse_u64(kp_buffer_text(&text), &until_unix_ns))
+    // A request that cannot be read or understood is still a request not to be profiled.
+    if (kp_read_file(path, MAX_PAUSE_SIZE, &text, &error)
+            ? !kp_parse_u64(kp_buffer_text(&text), &until_unix_ns)
+            : error.kind != KP_ABSENT)
         until_unix_ns = KP_UNTIL_RESUMED;
     kp_buffer_deinit(&text);
     free(path);

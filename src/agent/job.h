@@ -1,5 +1,5 @@
 // Work that runs beside sampling, in a child process at low priority. What it prints comes back
-// through a pipe. Use it between kp_signals_catch and kp_signals_restore, with one thread.
+// through a socket. Use it between kp_signals_catch and kp_signals_restore, with one thread.
 #pragma once
 
 #include "base/buffer.h"

@@ -15,7 +15,7 @@ static const char launchd_unit[] = "/Library/LaunchDaemons/" LAUNCHD_LABEL ".pli
 // launchd gives a job 20 s to exit.
 enum { UNLOAD_POLLS = 120, UNLOAD_POLL_MS = 250 };
 
-// The end of what the tool prints becomes part of the one line of error.
+// The first line that the tool prints becomes part of the one line of error.
 static bool run_tool(const char *const *argv, kp_error *error) {
     int said = kp_open_scratch_file(error);
     if (said < 0)

@@ -19,11 +19,13 @@ from harness import BIN, compile_c, need_root, run
 ORDINARY_ID = 54321
 
 
-def wait_until(condition, what):
+def wait_until(condition, what="the condition"):
+    """Returns the condition's first true value."""
     deadline = time.monotonic() + 60
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline, f"never happened: {what}"
-        time.sleep(0.01)
+        time.sleep(0.02)
+    return result
 
 
 def await_ready(stream):

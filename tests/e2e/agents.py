@@ -10,18 +10,11 @@ import time
 from pathlib import Path
 
 import pytest
+from accounts import ORDINARY_ID, wait_until
 from harness import BIN, KPROF, compile_c, kprof
 
 MODEL = BIN / "kprof-model"
-USER, STRANGER = 54321, 54322
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
+USER, STRANGER = ORDINARY_ID, ORDINARY_ID + 1
 
 
 def status(store="store"):

@@ -12,6 +12,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+from accounts import wait_until
 from agents import (
     MODEL,
     STRANGER,
@@ -20,7 +21,6 @@ from agents import (
     spin,
     status,
     stop,
-    wait_until,
     window_name,
     windows,
 )
@@ -209,6 +209,14 @@ def test_a_pause_holds_across_a_restart_until_it_is_resumed(stage):
     stop(agent)
 
 
+@pytest.mark.parametrize("request_text", ["soon", "1" * 100])
+def test_a_pause_that_makes_no_sense_still_holds(stage, request_text):
+    Path("store").mkdir(0o700)
+    Path("store/agent.pause").write_text(request_text)
+    run_briefly()
+    assert status()["paused"] and not windows()
+
+
 @pytest.mark.parametrize("command", [["record", "--no-names"], ["stat"]], ids=lambda c: c[0])
 def test_it_gives_way_to_another_kprof_and_comes_back(stage, command):
     agent = stage.mac_agent("--record-for", "1h", "--every", "1h")
@@ -339,6 +347,7 @@ def test_root_reads_only_configuration_that_is_its_own(shared_folder, stage):
         (["run", "--record-for", "1ms"], "at least 10ms"),
         (["run", "--process", "cc"], "needs --url"),
         (["run", "--url", "ftp://localhost"], "https://"),
+        (["run", "--url", "http://localhost:1", "--focus", "("], "not a regular expression"),
         (["run", "--owner", "no such user"], "--owner takes"),
         (["run", "--", "true"], "runs no command"),
         (["run", "--config", "bad.conf"], "bad.conf: line 2: --keep takes a time"),

@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 import pytest
-from agents import MODEL, status, stop, wait_until, window_name, windows
+from accounts import wait_until
+from agents import MODEL, status, stop, window_name, windows
 from harness import KPROF, folded, kprof, run, weight
 from profile_server import ProfileServer
 from test_push import write_recording
