@@ -44,6 +44,9 @@ struct kp_platform {
     // False once the process has exited, even if it has not been reaped. Needs no privilege, and is
     // asked ten times a second. If NULL, list_processes answers.
     bool (*is_running)(const kp_platform *platform, int32_t pid);
+    // Where a thread's id can pass for a pid: the pid of its process. Any other id stays as it is.
+    // Needs no privilege. May be NULL.
+    int32_t (*process_of)(const kp_platform *platform, int32_t id);
     // The clock that -d goes by. If NULL, kp_monotonic_ns.
     uint64_t (*now_ns)(const kp_platform *platform);
 };

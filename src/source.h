@@ -6,6 +6,8 @@
 #include "formats/recording/sink.h"
 
 enum { KP_MAX_TARGETS = 256, KP_MAX_EVENTS = 16, KP_EVENT_NAME_SIZE = 96 };
+// A prime, so that samples do not fall into step with periodic work.
+enum { KP_DEFAULT_FREQUENCY = 997 };
 // What a plan may ask for. A kernel may give less.
 enum { KP_MAX_FREQUENCY = 1000000, KP_MAX_STACK_SIZE = 64 * 1024 };
 

@@ -9,10 +9,9 @@ const kp_record_format *kp_record_format_find(const char *name) {
         &kp_kdebug_format,
         &kp_perf_format,
         &kp_hwpmc_format,
-        NULL,
     };
-    for (const kp_record_format *const *format = formats; name && *format; format++)
-        if (strcmp((*format)->name, name) == 0)
-            return *format;
+    for (size_t i = 0; name && i < KP_COUNT(formats); i++)
+        if (strcmp(formats[i]->name, name) == 0)
+            return formats[i];
     return NULL;
 }

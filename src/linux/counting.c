@@ -175,11 +175,12 @@ static void switch_all(const linux_counting *self, bool on) {
 static bool start(kp_counting *counting, kp_error *error) {
     linux_counting *self = (linux_counting *)counting;
     const kp_target *target = &self->plan.target;
-    kp_linux_raise_descriptor_limit();
     if (!kp_linux_check_access(self->calls, error) || !resolve_events(self, error))
         return false;
     if (target->kind == KP_TARGET_LAUNCHED)
         return open_thread(self, target->pids[0], target->pids[0], error);
+    // Not for a command, whose later runs would inherit the limit.
+    kp_linux_raise_descriptor_limit();
     if (!(target->kind == KP_TARGET_RUNNING ? attach : open_everywhere)(self, error))
         return false;
     read_times(self);

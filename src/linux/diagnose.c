@@ -15,7 +15,7 @@ static const struct {
      "kernel frames, time in the kernel and the stacks of waits will be missing",
      KP_LINUX_KERNEL_REMEDY},
     {KP_LINUX_WHOLE_MACHINE, "whole machine", "-a is allowed", "-a is not allowed",
-     "add --sudo, or run `sudo sysctl kernel.perf_event_paranoid=0`"},
+     KP_LINUX_WHOLE_MACHINE_REMEDY},
     {KP_LINUX_BUILD_IDS, "build ids", "the kernel reports them",
      "a rebuilt file is told only by its inode", "use Linux 5.12 or later"},
     {KP_LINUX_LOSS_COUNTS, "loss counts", "exact", "the last loss of a recording has no count",
@@ -25,7 +25,8 @@ static const struct {
 };
 
 static void check_buffers(const kp_linux_calls *calls, kp_check_handler *handler, void *context) {
-    size_t wanted = kp_linux_ring_size(&(kp_plan){.frequency = 997, .unwind_dwarf = true});
+    size_t wanted =
+        kp_linux_ring_size(&(kp_plan){.frequency = KP_DEFAULT_FREQUENCY, .unwind_dwarf = true});
     kp_rings rings = {0};
     kp_error error;
     if (kp_rings_open(&rings, calls, wanted, &error)) {

@@ -80,7 +80,7 @@ void kp_linux_explain_refusal(int os_errno, const char *event, int32_t pid, kp_e
         kp_error_set_os(error, os_errno, "perf_event_open refused %s for process %d", event, pid);
     bool is_forbidden = os_errno == EACCES || os_errno == EPERM;
     if (is_forbidden && pid < 0)
-        kp_error_remedy(error, "add --sudo, or run `sudo sysctl kernel.perf_event_paranoid=0`");
+        kp_error_remedy(error, KP_LINUX_WHOLE_MACHINE_REMEDY);
     else if (is_forbidden)
         kp_error_remedy(error, "it is another user's or is privileged, so add --sudo");
     else if (os_errno == EMFILE)

@@ -12,6 +12,8 @@ typedef enum {
 } kp_linux_feature;
 
 #define KP_LINUX_KERNEL_REMEDY "add --sudo, or run `sudo sysctl kernel.perf_event_paranoid=1`"
+#define KP_LINUX_WHOLE_MACHINE_REMEDY                                                              \
+    "add --sudo, or run `sudo sysctl kernel.perf_event_paranoid=0`"
 
 // A disabled event that counts nothing and needs the least privilege.
 struct perf_event_attr kp_linux_dummy_attr(void);

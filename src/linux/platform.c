@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "src/linux/proc.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,8 +22,9 @@ const kp_linux_calls kp_linux_system_calls = {open_event, map_ring,
 static bool list_processes(const kp_platform *platform, kp_process_list *list, kp_error *error) {
     (void)platform;
     kp_pids pids = {0};
-    if (!kp_proc_list(0, &pids))
-        return kp_fail_os(error, errno, "cannot list the processes in /proc");
+    kp_proc_list(0, &pids);
+    if (!pids.count)
+        return kp_fail(error, KP_ABSENT, "cannot list the processes; mount /proc");
     for (size_t i = 0; i < pids.count; i++) {
         kp_proc_stat stat;
         kp_listed_process process = {.pid = pids.items[i]};
@@ -44,6 +44,12 @@ static bool is_running(const kp_platform *platform, int32_t pid) {
     return kp_proc_is_running(pid);
 }
 
+static int32_t process_of(const kp_platform *platform, int32_t id) {
+    (void)platform;
+    uint32_t pid;
+    return kp_proc_status_number(id, "Tgid", &pid) ? (int32_t)pid : id;
+}
+
 kp_platform kp_linux_platform(const kp_linux_calls *calls) {
     return (kp_platform){
         .os = "linux",
@@ -55,5 +61,6 @@ kp_platform kp_linux_platform(const kp_linux_calls *calls) {
         .list_processes = list_processes,
         .diagnose = kp_linux_diagnose,
         .is_running = is_running,
+        .process_of = process_of,
     };
 }

@@ -2,10 +2,10 @@
 // which bits each term fills, as in "config:0-7,32-35".
 #include "src/linux/events.h"
 
+#include "base/input.h"
 #include "base/text.h"
 #include "src/linux/proc.h"
-
-#include <dirent.h>
+#include "src/words.h"
 
 typedef struct {
     const kp_linux_calls *calls;
@@ -14,29 +14,22 @@ typedef struct {
     bool is_core;
 } pmu;
 
-typedef KP_VECTOR(char *) names;
-
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 // Files with a dot in their names, such as an event's unit, are left out.
-static names list_folder(const char *path) {
-    names found = {0};
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (!strchr(entry->d_name, '.'))
-            kp_vector_push(&found, kp_copy_string(entry->d_name));
-    if (folder)
-        closedir(folder);
-    kp_vector_sort(&found, compare_names);
-    return found;
+static void add_name(void *names, const char *name) {
+    if (!strchr(name, '.'))
+        kp_words_add(names, name);
 }
 
-static void free_names(names *list) {
-    while (list->count)
-        free(list->items[--list->count]);
-    kp_vector_deinit(list);
+static kp_words list_folder(const char *path) {
+    kp_words names = {0};
+    kp_error ignored;
+    kp_read_folder(path, add_name, &names, &ignored);
+    kp_vector_sort(&names, compare_names);
+    return names;
 }
 
 // False for one that counts for a whole package, and so cannot follow a thread.
@@ -107,27 +100,27 @@ static void add_event(const pmu *unit, const char *event, kp_catalog *catalog) {
 }
 
 void kp_linux_add_pmu_events(const kp_linux_calls *calls, kp_catalog *catalog) {
-    names units = list_folder(calls->pmu_folder);
+    kp_words units = list_folder(calls->pmu_folder);
     for (size_t i = 0; i < units.count; i++) {
         pmu unit;
         if (!read_pmu(calls, units.items[i], &unit))
             continue;
         char *path = kp_format("%s/%s/events", calls->pmu_folder, unit.name);
-        names events = list_folder(path);
+        kp_words events = list_folder(path);
         for (size_t k = 0; k < events.count; k++)
             add_event(&unit, events.items[k], catalog);
-        free_names(&events);
+        kp_words_deinit(&events);
         free(path);
     }
-    free_names(&units);
+    kp_words_deinit(&units);
 }
 
 bool kp_linux_has_core_pmu(const kp_linux_calls *calls) {
-    names units = list_folder(calls->pmu_folder);
+    kp_words units = list_folder(calls->pmu_folder);
     bool found = false;
     pmu unit;
     for (size_t i = 0; i < units.count && !found; i++)
         found = read_pmu(calls, units.items[i], &unit) && unit.is_core;
-    free_names(&units);
+    kp_words_deinit(&units);
     return found;
 }

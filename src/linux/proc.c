@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "formats/perf/images.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -33,20 +32,19 @@ int64_t kp_kernel_setting(const char *name, int64_t fallback) {
     return value;
 }
 
-bool kp_proc_list(int32_t pid, kp_pids *list) {
+static void add_if_number(void *list, const char *name) {
+    uint64_t number;
+    if (kp_parse_u64(name, &number))
+        kp_vector_push((kp_pids *)list, (int32_t)number);
+}
+
+void kp_proc_list(int32_t pid, kp_pids *list) {
     char path[64] = "/proc";
     if (pid)
         snprintf(path, sizeof path, "/proc/%d/task", pid);
     list->count = 0;
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    uint64_t number;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (kp_parse_u64(entry->d_name, &number))
-            kp_vector_push(list, (int32_t)number);
-    closedir(folder);
-    return true;
+    kp_error ignored;
+    kp_read_folder(path, add_if_number, list, &ignored);
 }
 
 void kp_online_cpus(kp_u32s *cpus) {

@@ -21,7 +21,7 @@ char *kp_proc_read(kp_buffer *into, const char *path_format, ...) KP_PRINTF(2);
 // A setting in /proc/sys/kernel.
 int64_t kp_kernel_setting(const char *name, int64_t fallback);
 // The threads of a process; with pid 0, the processes. Replaces the list's contents.
-bool kp_proc_list(int32_t pid, kp_pids *list);
+void kp_proc_list(int32_t pid, kp_pids *list);
 void kp_online_cpus(kp_u32s *cpus);
 // Since the boot, over all CPUs.
 void kp_proc_machine_times(uint64_t *user_ns, uint64_t *system_ns);

@@ -1,6 +1,7 @@
 #include "src/record/record_command.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "src/privilege/privilege.h"
 #include "src/target/signals.h"
 
@@ -26,6 +27,18 @@ static kp_record_outcome record_to(const char *path, const kp_record_request *re
     return outcome;
 }
 
+static const char *why_empty(const kp_plan *plan, const kp_record_outcome *outcome) {
+    // Far more than launching a command takes, and than could fall between samples.
+    uint64_t ample_ns = KP_MAX(100 * KP_MILLISECOND, 20 * KP_SECOND / plan->frequency);
+    if (plan->has_trigger)
+        return "the event did not occur often enough; try a shorter period";
+    if (outcome->command_user_ns > ample_ns)
+        return "the command ran unseen, as a set-user-ID program such as sudo does on Linux; "
+               "record it with -a";
+    return plan->wall ? "the run was too short"
+                      : "the target hardly ran; --wall also shows waiting";
+}
+
 kp_record_outcome kp_record_as_asked(const kp_record_settings *settings, const char *path,
                                      const kp_invocation *invocation) {
     const kp_platform *platform = invocation->context;
@@ -47,11 +60,7 @@ kp_record_outcome kp_record_as_asked(const kp_record_settings *settings, const c
             : failure(&error, invocation->log);
     kp_privilege_deinit(&privilege);
     if (outcome.is_written && !outcome.totals.samples && !outcome.totals.waits)
-        kp_note(invocation->log, "nothing was sampled: %s",
-                request.plan.has_trigger
-                    ? "the event did not occur often enough; try a shorter period"
-                : request.plan.wall ? "the run was too short"
-                                    : "the target hardly ran; --wall also shows waiting");
+        kp_note(invocation->log, "nothing was sampled: %s", why_empty(&request.plan, &outcome));
     return outcome;
 }
 

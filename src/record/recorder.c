@@ -157,5 +157,6 @@ kp_record_outcome kp_record(const kp_record_request *request, kp_recording_file 
         append_names(&self, request->names_quietly);
     destroy_source(&self);
     summarize(&self);
-    return (kp_record_outcome){command_status, true, file->path != NULL, self.totals};
+    return (kp_record_outcome){command_status, true, file->path != NULL, self.totals,
+                               self.watch.child.user_ns};
 }

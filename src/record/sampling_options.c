@@ -2,8 +2,6 @@
 
 #include "src/event_choice.h"
 
-// A prime, so that samples do not fall into step with periodic work.
-enum { DEFAULT_FREQUENCY = 997 };
 enum { UNWIND_FP = 1, UNWIND_DWARF };
 
 #define FIELD(name) offsetof(kp_sampling_settings, name)
@@ -70,7 +68,7 @@ bool kp_plan_sampling(const kp_sampling_settings *settings, const kp_platform *p
                       kp_plan *plan, kp_error *error) {
     if (settings->frequency > KP_MAX_FREQUENCY)
         return kp_fail(error, KP_USAGE, "-F is at most %d", KP_MAX_FREQUENCY);
-    plan->frequency = settings->frequency ? (uint32_t)settings->frequency : DEFAULT_FREQUENCY;
+    plan->frequency = settings->frequency ? (uint32_t)settings->frequency : KP_DEFAULT_FREQUENCY;
     plan->wall = settings->wall;
     plan->arguments = settings->arguments;
     return plan_trigger(settings, plan, error) && plan_unwinding(settings, platform, plan, error) &&

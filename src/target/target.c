@@ -51,22 +51,26 @@ static bool add_pid(kp_target *target, int32_t pid, kp_error *error) {
     return true;
 }
 
-static bool add_by_id(const char *text, const kp_platform *platform, kp_target *target,
-                      kp_error *error) {
-    uint64_t number;
-    if (!kp_parse_u64(text, &number) || !number || number > INT32_MAX)
-        return kp_fail(error, KP_USAGE, "-p takes process ids or a name, not '%s'", text);
-    int32_t pid = (int32_t)number;
-    if (!any_runs(&pid, 1, platform))
-        return kp_fail(error, KP_ABSENT, "no process has the id %d; `ps -A` lists them", pid);
-    return add_pid(target, pid, error);
-}
-
 typedef struct {
     const kp_platform *platform;
     bool sees_all; // Other users' processes can be sampled too.
     kp_log *log;
 } process_search;
+
+static bool add_by_id(const char *text, const process_search *search, kp_target *target,
+                      kp_error *error) {
+    const kp_platform *platform = search->platform;
+    uint64_t number;
+    if (!kp_parse_u64(text, &number) || !number || number > INT32_MAX)
+        return kp_fail(error, KP_USAGE, "-p takes process ids or a name, not '%s'", text);
+    int32_t id = (int32_t)number;
+    int32_t pid = platform->process_of ? platform->process_of(platform, id) : id;
+    if (!any_runs(&pid, 1, platform))
+        return kp_fail(error, KP_ABSENT, "no process has the id %d; `ps -A` lists them", id);
+    if (pid != id)
+        kp_note(search->log, "%d is a thread; taking all of its process, %d", id, pid);
+    return add_pid(target, pid, error);
+}
 
 static bool add_by_name(const char *name, const process_search *search, kp_target *target,
                         kp_error *error) {
@@ -101,7 +105,7 @@ static bool add_processes(const char *list, const process_search *search, kp_tar
         size_t length = strcspn(list, ",");
         char *piece = kp_copy(list, length);
         bool ok = strspn(piece, "-0123456789") == length
-                      ? add_by_id(piece, search->platform, target, error)
+                      ? add_by_id(piece, search, target, error)
                       : add_by_name(piece, search, target, error);
         free(piece);
         list += length;

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from accounts import Terminal, account_of, await_ready, is_gone, public_programs, wait_until
+from agents import MODEL
 from harness import assert_one_line_error, folded, info, kprof, need_root, run, tool, weight
 
 RECORDING = Path("profile.kprof")
@@ -104,6 +105,28 @@ def test_attaching_sees_every_thread_and_ends_with_the_target(anyone):
     dump = kprof("symbolize", "--format", "perf-script", "--focus", "^work$").stdout
     threads = {line.split()[1] for line in dump.splitlines() if line.startswith("recorded")}
     assert len(threads) == 50
+
+
+def test_a_threads_id_stands_for_its_process(me):
+    target = me.start(me.target, "threads")
+    pid = await_ready(target.stdout)
+    thread = max(set(os.listdir(f"/proc/{pid}/task")) - {str(pid)})
+    recorder = me.start(me.kprof_path, *QUICK, "-p", thread)
+    wait_until(RECORDING.exists, "sampling")
+    target.stdin.close()
+    assert recorder.wait(60) == 0
+    assert f"{thread} is a thread; taking all of its process, {pid}" in recorder.stderr.read()
+    assert weight(folded(RECORDING), "recorded", "work") >= 100
+
+
+def test_a_command_that_the_kernel_hides_is_not_called_idle(programs):
+    if Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n":
+        pytest.skip("fs.suid_dumpable hides nothing")
+    with account_of("ordinary", programs) as account:
+        unreadable = Path(shutil.copy(account.target, account.folder))
+        unreadable.chmod(0o111)
+        said = account.kprof(*QUICK, "--", unreadable, "work", 300).stderr
+        assert "0 samples" in said and "set-user-ID" in said and "hardly ran" not in said
 
 
 def test_a_running_target_is_found_by_name_and_never_signalled(me):
@@ -246,7 +269,39 @@ def test_flame_records_draws_and_passes_on_the_status(me):
     assert "<html" in Path("a.html").read_text()
     me.kprof("flame", RECORDING, "--no-open", "-o", "b.html", "--split", "none")
     assert Path("b.html").read_text() == Path("a.html").read_text()
-    me.kprof("flame", "--split", "wrongly", "--", "touch", "ran", status=2)
-    me.kprof("flame", "--focus", "(", "--", "touch", "ran", status=2)
-    me.kprof("flame", "-o", "absent/a.html", "--", "touch", "ran", status=1)
-    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "part"),
+    [
+        (("--split", "wrongly"), 2, "--split"),
+        (("--focus", "("), 2, "regular expression"),
+        (("--since", "soon"), 2, "--since"),
+        (("--since", "+2s", "--until", "+1s"), 2, "not before"),
+        (("--value", "page-fualts", "--counters", "page-faults"), 2, "page-fualts"),
+        (("--value", "wall"), 2, "--wall"),
+        (("--symbols", "absent"), 1, "absent"),
+        (("-o", "a.pb.gz"), 2, ".html"),
+        (("-o", "absent/a.html"), 1, "absent/a.html"),
+        (("--recording", "-"), 2, "--recording"),
+    ],
+)
+def test_flame_finds_a_mistake_before_the_run(flags, status, part):
+    assert_one_line_error(kprof("flame", *flags, "--", "touch", "ran", status=status), part)
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--value", "wall", "--wall"),
+        ("--value", "Page_Faults", "--counters", "page-faults"),
+        ("--value", "faults:u", "-e", "faults:u/10"),
+    ],
+)
+def test_flame_takes_each_value_that_it_records(me, flags):
+    assert "<html" in me.kprof("flame", "-o", "-", *flags, "--", me.target, "work", 20).stdout
+
+
+def test_flame_takes_the_cycles_that_macos_gives_unasked():
+    assert "<html" in run(MODEL, "flame", "-o", "-", "--value", "cycles", "--", "true").stdout

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,15 @@ def test_repeats_count_children_and_pass_on_the_status():
     elapsed, user, system = (figure["value"] for figure in counts["times"])
     assert all(value >= 45e6 for value in counts["events"][0]["values"])
     assert 45e6 <= user + system <= 1.5 * elapsed
+
+
+def test_every_run_has_the_users_descriptor_limit():
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    result = kprof(
+        *("stat", "-r", 2, "-o", "counts", "--", "sh", "-c", "ulimit -n"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, hard)),
+    )
+    assert result.stdout == "200\n200\n"
 
 
 def test_duration_ends_the_command():
