@@ -10,7 +10,6 @@ struct kp_http {
     kp_libcurl curl;
     void *transfer;
     struct curl_slist *headers;
-    const volatile sig_atomic_t *stop;
     kp_buffer reply;
     char problem[KP_CURL_ERROR_SIZE];
 };
@@ -21,12 +20,6 @@ static size_t take_reply(char *bytes, size_t one, size_t size, void *context) {
     size_t taken = KP_MIN(one * size, MAX_REPLY_SIZE - http->reply.size);
     kp_buffer_put(&http->reply, bytes, taken);
     return taken;
-}
-
-static int should_stop(void *context, int64_t a, int64_t b, int64_t c, int64_t d) {
-    (void)a, (void)b, (void)c, (void)d;
-    const kp_http *http = context;
-    return http->stop && *http->stop;
 }
 
 static bool add_headers(kp_http *http, kp_bytes lines) {
@@ -49,9 +42,6 @@ static bool configure(kp_http *http, const kp_http_setup *setup) {
            !set(transfer, KP_CURLOPT_ERRORBUFFER, http->problem) &&
            !set(transfer, KP_CURLOPT_WRITEFUNCTION, take_reply) &&
            !set(transfer, KP_CURLOPT_WRITEDATA, http) &&
-           !set(transfer, KP_CURLOPT_XFERINFOFUNCTION, should_stop) &&
-           !set(transfer, KP_CURLOPT_XFERINFODATA, http) &&
-           !set(transfer, KP_CURLOPT_NOPROGRESS, 0L) &&
            !set(transfer, KP_CURLOPT_TIMEOUT_MS, (long)timeout_ms) &&
            !(setup->without_proxy && set(transfer, KP_CURLOPT_NOPROXY, "*")) &&
            !(setup->ca_path && set(transfer, KP_CURLOPT_CAINFO, setup->ca_path));
@@ -59,7 +49,6 @@ static bool configure(kp_http *http, const kp_http_setup *setup) {
 
 kp_http *kp_http_create(const kp_http_setup *setup, kp_error *error) {
     kp_http *http = kp_new(kp_http);
-    http->stop = setup->stop;
     if (kp_libcurl_load(&http->curl, error)) {
         if ((http->transfer = http->curl.easy_init()) && configure(http, setup))
             return http;

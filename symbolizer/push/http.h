@@ -4,8 +4,6 @@
 
 #include "base/buffer.h"
 
-#include <signal.h>
-
 typedef struct kp_http kp_http;
 
 typedef struct {
@@ -14,10 +12,9 @@ typedef struct {
     const char *ca_path; // Or NULL.
     bool without_proxy;
     uint64_t timeout_ns;
-    const volatile sig_atomic_t *stop; // Ends a request early once it is not 0. May be NULL.
 } kp_http_setup;
 
-// Copies what it is given, but for stop.
+// Copies what it is given.
 kp_http *kp_http_create(const kp_http_setup *setup, kp_error *error);
 void kp_http_destroy(kp_http *http);
 

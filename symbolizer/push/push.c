@@ -19,11 +19,10 @@ struct kp_pusher {
     kp_sender sender;
 };
 
-kp_pusher *kp_pusher_create(const kp_push_settings *settings, const volatile sig_atomic_t *stop,
-                            kp_log *log, kp_error *error) {
+kp_pusher *kp_pusher_create(const kp_push_settings *settings, kp_log *log, kp_error *error) {
     kp_pusher *pusher = kp_new(kp_pusher);
     pusher->settings = settings;
-    if (kp_sender_init(&pusher->sender, settings, stop, log, error))
+    if (kp_sender_init(&pusher->sender, settings, log, error))
         return pusher;
     kp_pusher_destroy(pusher);
     return NULL;
@@ -117,8 +116,6 @@ static kp_push_result result_of(const upload *self, kp_reply reply, kp_error *er
     case KP_REPLY_TOO_LARGE:
     case KP_REPLY_INVALID:
         return KP_PUSH_REFUSED;
-    case KP_REPLY_UNAUTHORIZED:
-        return KP_PUSH_UNAUTHORIZED;
     default:
         return KP_PUSH_TRY_LATER;
     }

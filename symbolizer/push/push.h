@@ -6,15 +6,11 @@
 #include "formats/push/ledger.h"
 #include "formats/push/options.h"
 
-#include <signal.h>
-
 typedef struct kp_pusher kp_pusher;
 
 // Checks the settings, reads the credentials and loads libcurl, but sends nothing. All that it is
-// given is borrowed. Once *stop is not 0, pushing soon ends with KP_PUSH_TRY_LATER; stop may be
-// NULL.
-kp_pusher *kp_pusher_create(const kp_push_settings *settings, const volatile sig_atomic_t *stop,
-                            kp_log *log, kp_error *error);
+// given is borrowed.
+kp_pusher *kp_pusher_create(const kp_push_settings *settings, kp_log *log, kp_error *error);
 void kp_pusher_destroy(kp_pusher *pusher);
 
 typedef enum {
@@ -22,9 +18,9 @@ typedef enum {
     // For good, and because of this profile: go on to the next.
     KP_PUSH_TOO_OLD,
     KP_PUSH_REFUSED,
-    // Any other profile would fare the same for now: keep it, and stop.
-    KP_PUSH_UNAUTHORIZED,
-    KP_PUSH_TRY_LATER, // Also when the URL or the certificate is wrong.
+    // Any other profile would fare the same for now, as when the server is busy, or the URL, the
+    // certificate or the credentials are wrong: keep it, and stop.
+    KP_PUSH_TRY_LATER,
 } kp_push_result;
 
 // Called after each accepted request, so that progress can outlive a crash.

@@ -56,7 +56,7 @@ static int run(kp_invocation *invocation) {
     const push_settings *settings = invocation->settings;
     kp_strings inputs = kp_input_operands(invocation);
     kp_error error;
-    kp_pusher *pusher = kp_pusher_create(&settings->push, NULL, invocation->log, &error);
+    kp_pusher *pusher = kp_pusher_create(&settings->push, invocation->log, &error);
     bool done = pusher;
     for (size_t i = 0; done && i < KP_MAX(inputs.count, (size_t)1); i++)
         done = push_input(pusher, settings, inputs.count ? inputs.items[i] : NULL, invocation->log,

@@ -11,7 +11,6 @@
 #define DEFAULT_TIMEOUT_NS (30 * KP_SECOND)
 #define FIRST_WAIT_NS (250 * KP_MILLISECOND)
 #define LONGEST_WAIT_NS (16 * KP_SECOND)
-#define STOP_CHECK_NS (100 * KP_MILLISECOND)
 
 enum { DEFAULT_TRIES = 7, MAX_CREDENTIALS_SIZE = 64 * 1024, MAX_QUOTED_SIZE = 400 };
 
@@ -59,7 +58,6 @@ static bool open_http(kp_sender *self, const kp_push_settings *settings, const k
         .ca_path = settings->ca_path,
         .without_proxy = url->is_loopback,
         .timeout_ns = settings->timeout_ns ? settings->timeout_ns : DEFAULT_TIMEOUT_NS,
-        .stop = self->stop,
     };
     self->http = kp_http_create(&setup, error);
     free(endpoint);
@@ -67,9 +65,9 @@ static bool open_http(kp_sender *self, const kp_push_settings *settings, const k
     return self->http;
 }
 
-bool kp_sender_init(kp_sender *sender, const kp_push_settings *settings,
-                    const volatile sig_atomic_t *stop, kp_log *log, kp_error *error) {
-    *sender = (kp_sender){kp_push_protocol_of(settings->server), stop, log,
+bool kp_sender_init(kp_sender *sender, const kp_push_settings *settings, kp_log *log,
+                    kp_error *error) {
+    *sender = (kp_sender){kp_push_protocol_of(settings->server), log,
                           settings->tries ? settings->tries : DEFAULT_TRIES};
     kp_url url;
     return kp_push_check(settings, error) && kp_url_parse(settings->url, &url, error) &&
@@ -91,16 +89,12 @@ uint64_t kp_back_off_ns(uint64_t failures, uint64_t random) {
     return wait_ns - random % (wait_ns / 2);
 }
 
-// False if told to stop.
-static bool wait_for_turn(const kp_sender *self) {
-    while (!(self->stop && *self->stop)) {
-        uint64_t now_ns = kp_monotonic_ns();
-        if (now_ns >= self->next_request_ns)
-            return true;
-        uint64_t step_ns = KP_MIN(self->next_request_ns - now_ns, STOP_CHECK_NS);
-        nanosleep(&(struct timespec){.tv_nsec = (long)step_ns}, NULL);
+static void wait_for_turn(const kp_sender *self) {
+    for (uint64_t now_ns; (now_ns = kp_monotonic_ns()) < self->next_request_ns;) {
+        uint64_t left_ns = self->next_request_ns - now_ns;
+        nanosleep(&(struct timespec){(time_t)(left_ns / KP_SECOND), (long)(left_ns % KP_SECOND)},
+                  NULL);
     }
-    return false;
 }
 
 static void explain(const kp_sender *self, const kp_http_reply *reply, kp_reply meaning,
@@ -133,7 +127,8 @@ static kp_reply try_once(kp_sender *self, kp_bytes body, uint64_t *retry_after_n
 }
 
 kp_reply kp_sender_send(kp_sender *sender, kp_bytes body, uint64_t profile_size, kp_error *error) {
-    for (uint64_t tries = 1; wait_for_turn(sender); tries++) {
+    for (uint64_t tries = 1;; tries++) {
+        wait_for_turn(sender);
         uint64_t started_ns = kp_monotonic_ns(), retry_after_ns = 0;
         kp_reply meaning = try_once(sender, body, &retry_after_ns, error);
         if (meaning == KP_REPLY_ACCEPTED && sender->protocol->bytes_per_second)
@@ -152,6 +147,4 @@ kp_reply kp_sender_send(kp_sender *sender, kp_bytes body, uint64_t profile_size,
                 kp_show_duration(wait_ns).text);
         sender->next_request_ns = kp_monotonic_ns() + wait_ns;
     }
-    kp_error_set(error, KP_BUSY, "interrupted");
-    return KP_REPLY_BUSY;
 }

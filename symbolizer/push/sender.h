@@ -8,7 +8,6 @@
 
 typedef struct {
     const kp_push_protocol *protocol;
-    const volatile sig_atomic_t *stop;
     kp_log *log;
     uint64_t tries;
     kp_credentials credentials;
@@ -17,8 +16,8 @@ typedef struct {
 } kp_sender;
 
 // Call kp_sender_deinit whatever the result.
-bool kp_sender_init(kp_sender *sender, const kp_push_settings *settings,
-                    const volatile sig_atomic_t *stop, kp_log *log, kp_error *error);
+bool kp_sender_init(kp_sender *sender, const kp_push_settings *settings, kp_log *log,
+                    kp_error *error);
 void kp_sender_deinit(kp_sender *sender);
 
 // profile_size is what the server counts against its rate: the profile before compression. The

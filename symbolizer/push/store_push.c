@@ -18,6 +18,8 @@ typedef struct {
     KP_VECTOR(const kp_window *) waiting; // Oldest first.
     const kp_window *current;
     kp_loss loss;
+    uint64_t damaged_count;  // Of windows that were sent.
+    kp_error passed_over;    // Why the last window that these flags cannot read was left waiting.
     kp_error ledger_failure; // In the middle of a window.
 } store_push;
 
@@ -58,31 +60,42 @@ static void note_progress(void *context, const kp_push_progress *progress) {
     kp_ledger_file_append(&self->file, &self->ledger_failure);
 }
 
-static kp_push_result push_window(store_push *self, const kp_window *window, kp_error *error) {
+// False, with the error set, for a window that other flags or a later kprof could read.
+static bool push_window(store_push *self, const kp_window *window, kp_push_result *result,
+                        kp_error *error) {
     kp_push_progress progress = kp_ledger_find(&self->file.ledger, window->name).progress;
-    kp_push_result result = KP_PUSH_TRY_LATER;
+    *result = KP_PUSH_TRY_LATER;
     self->current = window;
     // On a full disk nothing is sent, since it could not be remembered.
     note_progress(self, &progress);
     if (self->ledger_failure.kind)
-        return result;
+        return true;
     // A thousand windows would each repeat the same warnings.
     kp_log *load_log = self->log && self->log->verbose ? self->log : NULL;
     kp_profile profile = {0};
     const char *path = window->path;
-    if (kp_load(&(kp_load_request){&self->load, {&path, 1}}, &profile, load_log, error))
-        result = kp_pusher_push(self->pusher, &profile, &progress, note_progress, self, error);
-    else if (error->kind == KP_CORRUPT || error->kind == KP_UNSUPPORTED)
-        result = KP_PUSH_REFUSED;
-    if (result == KP_PUSH_SENT)
+    bool is_loaded =
+        kp_load(&(kp_load_request){&self->load, {&path, 1}}, &profile, load_log, error);
+    if (is_loaded)
+        *result = kp_pusher_push(self->pusher, &profile, &progress, note_progress, self, error);
+    else if (error->kind == KP_CORRUPT)
+        *result = KP_PUSH_REFUSED;
+    if (*result == KP_PUSH_SENT) {
         kp_loss_merge(&self->loss, &profile.loss);
+        self->damaged_count += profile.damaged;
+    }
     kp_profile_deinit(&profile);
-    return result;
+    return is_loaded || error->kind != KP_UNSUPPORTED;
 }
 
 // False when no other window should be tried.
 static bool settle(store_push *self, const kp_window *window, kp_fate *fate, kp_error *error) {
-    kp_push_result result = push_window(self, window, error);
+    kp_push_result result;
+    if (!push_window(self, window, &result, error)) {
+        self->passed_over = *error;
+        *fate = KP_FATE_WAITING;
+        return true;
+    }
     if (self->ledger_failure.kind) {
         *error = self->ledger_failure;
         return false;
@@ -130,12 +143,20 @@ static bool push_and_report(store_push *self, const char *store, kp_error *error
     for (size_t i = 0; i < KP_FATE_COUNT; i++)
         news[i] = self->file.ledger.counts[i] - news[i];
     kp_warn_of_loss(&self->loss, store, self->log);
+    if (self->damaged_count)
+        kp_warn(self->log, "sent only what is left of %s cut-off or damaged window%s",
+                kp_show_count(self->damaged_count).text, kp_plural(self->damaged_count));
     if (news[KP_FATE_TOO_OLD])
         kp_warn(self->log, "the server takes nothing as old as %s window%s; the store keeps them",
                 kp_show_count(news[KP_FATE_TOO_OLD]).text, kp_plural(news[KP_FATE_TOO_OLD]));
     if (done || news[KP_FATE_SENT])
         kp_note(self->log, "pushed %s window%s of %s", kp_show_count(news[KP_FATE_SENT]).text,
                 kp_plural(news[KP_FATE_SENT]), store);
+    if (done && self->passed_over.kind) {
+        *error = self->passed_over;
+        kp_error_remedy(error, "such windows wait for the next push");
+        return false;
+    }
     return done &&
            (!news[KP_FATE_REFUSED] ||
             kp_fail(error, KP_REFUSED, "%s window%s cannot be sent, and will not be tried again",

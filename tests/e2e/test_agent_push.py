@@ -87,6 +87,21 @@ def test_a_refused_window_holds_up_no_other(server):
     assert (counts(), len(server.requests)) == ([1, 0, 0, 1], 2)
 
 
+def test_a_mistyped_value_costs_no_window(server):
+    add_windows(300, 200)
+    assert "no value called 'cpuu'" in push(server, "--value", "cpuu", status=1).stderr
+    assert counts() == [0, 2, 0, 0]
+    push(server)
+    assert received(server) == 2 * ONE_WINDOW
+
+
+def test_a_damaged_window_is_sent_with_a_warning(server):
+    add_windows(300, 200)
+    os.truncate(windows()[0], windows()[0].stat().st_size - 1)
+    assert "1 cut-off or damaged window" in push(server).stderr
+    assert received(server) == 2 * ONE_WINDOW
+
+
 def test_a_killed_push_goes_on_in_the_middle_of_a_window(server, stage):
     add_windows(100)
     server.max_samples, server.script = 1, [None, None, None, "hang"]

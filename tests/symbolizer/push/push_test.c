@@ -1,5 +1,5 @@
-// What only callers of the C interface see: results, resuming and stopping. The servers' rules are
-// tested in tests/e2e/test_push.py.
+// What only callers of the C interface see: results and resuming. The servers' rules are tested
+// in tests/e2e/test_push.py.
 #include "base/output.h"
 #include "base/units.h"
 #include "symbolizer/push/libcurl.h"
@@ -22,13 +22,10 @@ SAME(CURLOPT_ERRORBUFFER);
 SAME(CURLOPT_WRITEFUNCTION);
 SAME(CURLOPT_POSTFIELDS);
 SAME(CURLOPT_HTTPHEADER);
-SAME(CURLOPT_NOPROGRESS);
-SAME(CURLOPT_XFERINFODATA);
 SAME(CURLOPT_POSTFIELDSIZE);
 SAME(CURLOPT_CAINFO);
 SAME(CURLOPT_TIMEOUT_MS);
 SAME(CURLOPT_NOPROXY);
-SAME(CURLOPT_XFERINFOFUNCTION);
 SAME(CURLINFO_RESPONSE_CODE);
 SAME(CURLINFO_RETRY_AFTER);
 SAME(CURL_ERROR_SIZE);
@@ -83,15 +80,12 @@ typedef struct {
     uint64_t start_unix_ns;
     int64_t value;
     kp_push_progress progress, observed;
-    volatile sig_atomic_t stop;
-    bool stops_early;
     const char *last_body;
 } attempt;
 
 static void observe(void *context, const kp_push_progress *progress) {
     attempt *self = context;
     self->observed = *progress;
-    self->stop = self->stops_early;
 }
 
 static kp_push_result push(attempt *self, const char *const *replies) {
@@ -108,7 +102,7 @@ static kp_push_result push(attempt *self, const char *const *replies) {
         kp_test_format("http://127.0.0.1:%u", ntohs(address.sin_port)),
         .credentials_path = "/dev/null", .tries = 1};
     kp_error error;
-    kp_pusher *pusher = kp_pusher_create(&settings, &self->stop, NULL, &error);
+    kp_pusher *pusher = kp_pusher_create(&settings, NULL, &error);
     if (!pusher)
         kp_test_skip(error.message);
     kp_profile profile;
@@ -136,7 +130,7 @@ Test(push, tells_the_outcomes_apart, .timeout = 60) {
     cr_assert_eq(PUSH(&(attempt){now_ns - KP_SECOND}, late), KP_PUSH_TRY_LATER, "a wrong clock");
     cr_assert_eq(PUSH(&(attempt){0}, "400 invalid"), KP_PUSH_REFUSED);
     cr_assert_eq(PUSH(&(attempt){.value = -1}, NULL), KP_PUSH_REFUSED);
-    cr_assert_eq(PUSH(&(attempt){0}, "401"), KP_PUSH_UNAUTHORIZED);
+    cr_assert_eq(PUSH(&(attempt){0}, "401"), KP_PUSH_TRY_LATER);
     cr_assert_eq(PUSH(&(attempt){0}, "503"), KP_PUSH_TRY_LATER);
     cr_assert_eq(PUSH(&(attempt){0}, "404"), KP_PUSH_TRY_LATER);
     cr_assert_eq(PUSH(&(attempt){0}, "200<html>"), KP_PUSH_TRY_LATER);
@@ -152,12 +146,6 @@ Test(push, resumes_with_exactly_what_was_not_accepted, .timeout = 60) {
     cr_assert_eq(PUSH(&broken, NULL), KP_PUSH_SENT);
     attempt changed = {.progress = {4, 1, ROWS + 1}};
     cr_assert_eq(PUSH(&changed, NULL), KP_PUSH_REFUSED);
-}
-
-Test(push, stops_when_told, .timeout = 60) {
-    attempt stopped = {.stops_early = true};
-    cr_assert_eq(PUSH(&stopped, "413", "200"), KP_PUSH_TRY_LATER);
-    cr_assert_eq(stopped.progress.rows, ROWS / 2);
 }
 
 Test(push, names_the_series_by_its_values) {
