@@ -5,12 +5,12 @@
 #include <math.h>
 #include <stdio.h>
 
-bool kp_change_is_noise(kp_change change) {
+static bool is_noise(kp_change change) {
     return fabs(change.after - change.before) <= change.noise;
 }
 
 bool kp_change_exceeds(kp_change change, double share) {
-    return change.after - change.before > change.before * share && !kp_change_is_noise(change);
+    return change.after - change.before > change.before * share && !is_noise(change);
 }
 
 static const char *sign_of(kp_change change) {
@@ -39,7 +39,7 @@ void kp_change_cells(kp_text_table *table, const kp_value_type *type, kp_change 
     kp_text_table_cell(table, "%s%s", sign_of(change),
                        kp_show_value(type, change.after - change.before).text);
     kp_text_table_cell(table, "%s", show_relative(change).text);
-    bool is_marked = change.after != change.before && kp_change_is_noise(change);
+    bool is_marked = change.after != change.before && is_noise(change);
     kp_text_table_cell(table, "%s", is_marked ? "noise" : "");
 }
 
@@ -48,7 +48,7 @@ void kp_change_describe(kp_buffer *out, const kp_value_type *type, kp_change cha
                      kp_show_value(type, change.after - change.before).text,
                      show_relative(change).text);
     if (!isnan(change.noise))
-        kp_buffer_printf(out, ", %s noise of %s", kp_change_is_noise(change) ? "within" : "beyond",
+        kp_buffer_printf(out, ", %s noise of %s", is_noise(change) ? "within" : "beyond",
                          kp_show_value(type, change.noise).text);
 }
 
@@ -65,5 +65,5 @@ void kp_change_json(kp_json *json, kp_change change) {
     put_amount(json, "after", change.after);
     put_amount(json, "change", change.after - change.before);
     kp_json_double(json, "noise", change.noise);
-    kp_json_bool(json, "within_noise", kp_change_is_noise(change));
+    kp_json_bool(json, "within_noise", is_noise(change));
 }

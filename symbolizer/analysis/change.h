@@ -10,7 +10,6 @@ typedef struct {
     double noise; // Half the 95% confidence interval of the difference; NaN when unknown.
 } kp_change;
 
-bool kp_change_is_noise(kp_change change);
 // Whether it grew by more than this share of before, and by more than noise.
 bool kp_change_exceeds(kp_change change, double share);
 

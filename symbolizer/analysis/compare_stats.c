@@ -13,8 +13,9 @@ const kp_stat_figure *kp_stat_find(const kp_stat_figures *figures, const char *n
 // Student's t for 95% on both sides. Past the table, the series is within 0.3%.
 static double t_95(double freedom) {
     static const double few[] = {12.706, 12.706, 4.303, 3.182, 2.776, 2.571};
-    if (freedom < 6)
-        return few[(size_t)(freedom + 1e-9) % KP_COUNT(few)];
+    double whole = floor(freedom + 1e-9); // Rounding can leave a whole number just short.
+    if (whole < 6)
+        return few[(size_t)whole];
     return 1.96 + 2.3723 / freedom + 2.8225 / (freedom * freedom) + 2.5558 / pow(freedom, 3);
 }
 
