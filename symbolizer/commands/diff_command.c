@@ -2,13 +2,12 @@
 
 #include "base/input.h"
 #include "base/text.h"
-#include "formats/flame/flame.h"
-#include "formats/profile/pprof.h"
 #include "symbolizer/analysis/compare_profiles.h"
 #include "symbolizer/analysis/compare_stats.h"
 #include "symbolizer/analysis/differential.h"
 #include "symbolizer/commands/percent.h"
 #include "symbolizer/commands/spare_inputs.h"
+#include "symbolizer/commands/view_format.h"
 #include "symbolizer/load/load.h"
 
 #include <math.h>
@@ -39,10 +38,6 @@ static bool has_base_times(const diff_settings *settings) {
     return settings->base_since || settings->base_until;
 }
 
-static bool is_pprof_name(const char *path) {
-    return kp_ends_with(path, ".pb.gz") || kp_ends_with(path, ".pprof");
-}
-
 static bool check_usage(diff *d, kp_strings inputs, kp_error *error) {
     const diff_settings *settings = d->settings;
     const char *output = settings->output;
@@ -59,8 +54,7 @@ static bool check_usage(diff *d, kp_strings inputs, kp_error *error) {
     if (settings->fail_above && settings->normalize)
         return kp_fail(error, KP_USAGE,
                        "--fail-above judges the totals, which --normalize makes equal; drop one");
-    if (output && !is_pprof_name(output) && !kp_ends_with(output, ".html") &&
-        !kp_ends_with(output, ".svg"))
+    if (output && kp_format_of_path(output) == KP_FORMAT_FOLDED)
         return kp_fail(error, KP_USAGE, "-o %s must end in .html, .svg, .pb.gz or .pprof", output);
     return kp_spare_inputs(output, inputs, error) &&
            kp_listing_check(&settings->listing, false, error) &&
@@ -98,11 +92,8 @@ static bool write_graph(const diff *d, kp_profile *joined, const kp_view *view, 
         kp_differential_normalize(joined);
     kp_output output;
     bool ok = kp_output_open(&output, path, 0, error);
-    if (ok && is_pprof_name(path))
-        kp_pprof_write(joined, view, NULL, &output);
-    else if (ok)
-        (kp_ends_with(path, ".svg") ? kp_flame_write_svg : kp_flame_write_page)(joined, view, title,
-                                                                                &output);
+    if (ok)
+        kp_write_view(kp_format_of_path(path), joined, view, title, &output);
     ok = ok && kp_output_commit(&output, error);
     kp_output_deinit(&output);
     free(title);

@@ -1,34 +1,18 @@
 #include "symbolizer/commands/symbolize_command.h"
 
-#include "base/text.h"
 #include "formats/flame/flame.h"
-#include "formats/profile/folded.h"
 #include "formats/profile/perf_script.h"
-#include "formats/profile/pprof.h"
 #include "symbolizer/commands/spare_inputs.h"
 #include "symbolizer/commands/title.h"
+#include "symbolizer/commands/view_format.h"
 #include "symbolizer/load/load.h"
 #include "symbolizer/load/merging.h"
-
-// Numbered like the words of --format.
-enum { BY_EXTENSION, PPROF, FOLDED, HTML, SVG, PERF_SCRIPT };
 
 typedef struct {
     kp_load_settings load;
     const char *output;
-    unsigned format;
+    unsigned format; // 0, or a kp_view_format.
 } symbolize_settings;
-
-static unsigned choose_format(const symbolize_settings *settings) {
-    static const struct {
-        const char *extension;
-        unsigned format;
-    } extensions[] = {{".pb.gz", PPROF}, {".pprof", PPROF}, {".html", HTML}, {".svg", SVG}};
-    for (size_t i = 0; !settings->format && settings->output && i < KP_COUNT(extensions); i++)
-        if (kp_ends_with(settings->output, extensions[i].extension))
-            return extensions[i].format;
-    return settings->format ? settings->format : FOLDED;
-}
 
 typedef struct {
     const kp_load_settings *settings;
@@ -50,26 +34,20 @@ static bool put_script_sample(void *context, const kp_profile *profile,
                                                   sample->time_ns, sample->values[view.value]});
 }
 
-static bool write_profile(kp_load_request request, unsigned format, kp_output *output, kp_log *log,
-                          kp_error *error) {
+static bool write_profile(kp_load_request request, kp_view_format format, kp_output *output,
+                          kp_log *log, kp_error *error) {
     kp_profile profile = {0};
     script_job job = {request.settings, {.output = output}};
-    if (format == PERF_SCRIPT) {
+    if (format == KP_FORMAT_PERF_SCRIPT) {
         request.watch = put_script_sample;
         request.context = &job;
     }
-    request.slices = format == HTML ? KP_FLAME_SLICES : 0;
+    request.slices = format == KP_FORMAT_HTML ? KP_FLAME_SLICES : 0;
     bool ok = kp_load(&request, &profile, log, error);
     kp_view view = kp_load_view(request.settings, &profile);
     char *title = kp_title_of(request.inputs);
-    if (ok && format == PPROF)
-        kp_pprof_write(&profile, &view, NULL, output);
-    else if (ok && format == FOLDED)
-        kp_folded_write(&profile, &view, output);
-    else if (ok && format == HTML)
-        kp_flame_write_page(&profile, &view, title, output);
-    else if (ok && format == SVG)
-        kp_flame_write_svg(&profile, &view, title, output);
+    if (ok)
+        kp_write_view(format, &profile, &view, title, output);
     free(title);
     kp_perf_script_deinit(&job.script);
     kp_profile_deinit(&profile);
@@ -80,14 +58,15 @@ static int run(kp_invocation *invocation) {
     const symbolize_settings *settings = invocation->settings;
     kp_load_request request = {.settings = &settings->load,
                                .inputs = kp_input_operands(invocation)};
-    unsigned format = choose_format(settings);
+    kp_view_format format =
+        settings->format ? (kp_view_format)settings->format : kp_format_of_path(settings->output);
     kp_output output;
     kp_error error;
-    bool ok =
-        kp_output_open(&output, settings->output, format == PPROF ? KP_OUTPUT_BINARY : 0, &error) &&
-        kp_spare_inputs(settings->output, request.inputs, &error) &&
-        write_profile(request, format, &output, invocation->log, &error) &&
-        kp_output_commit(&output, &error);
+    bool ok = kp_output_open(&output, settings->output,
+                             format == KP_FORMAT_PPROF ? KP_OUTPUT_BINARY : 0, &error) &&
+              kp_spare_inputs(settings->output, request.inputs, &error) &&
+              write_profile(request, format, &output, invocation->log, &error) &&
+              kp_output_commit(&output, &error);
     kp_output_deinit(&output);
     return ok ? KP_EXIT_DONE : kp_log_error(invocation->log, &error);
 }

@@ -97,6 +97,14 @@ def test_hostile_names_stay_text():
             assert not re.search("[\x07\x1b\x9b\u202e]", result.stdout + result.stderr)
 
 
+def test_an_output_does_not_replace_standard_input():
+    path = save("in", "main;work 5\n")
+    with open(path) as source:
+        result = kprof("symbolize", "-", "--focus", "absent", "-o", path, stdin=source, status=2)
+    assert_one_line_error(result, "also an input")
+    assert report(path)["total"] == 5
+
+
 def test_mistakes_are_explained():
     path = counted_profile()
     assert_one_line_error(kprof("report", path, "--lines", "absent", status=1), "'absent'")
