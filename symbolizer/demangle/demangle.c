@@ -161,18 +161,6 @@ static bool demangle_symbol(kp_demangler *demangler, const char *name, bool full
            demangle_cxx(demangler, name, full, out);
 }
 
-// A stub's name ends in @plt or @stub, and a versioned symbol's in @VERSION.
-bool kp_demangle(kp_demangler *demangler, const char *name, bool full, kp_buffer *out) {
-    size_t length = strcspn(name, "@");
-    if ((*name != '_' && *name != '$') || length > KP_MAX_DEMANGLED_SIZE)
-        return false;
-    char *symbol = kp_copy(name, length);
-    bool ok = demangle_symbol(demangler, symbol, full, out);
-    free(symbol);
-    kp_buffer_print(out, ok ? name + length : "");
-    return ok;
-}
-
 // The length of a name less one mark of a compiler's or linker's copy; its length if it has none.
 static size_t without_clone_mark(const char *name, size_t length, bool allow_bare) {
     static const char *const marks[] = {".cold", ".constprop", ".isra",   ".llvm",
@@ -192,6 +180,26 @@ static size_t without_clone_mark(const char *name, size_t length, bool allow_bar
     return length;
 }
 
+static size_t without_clone_marks(const char *name, size_t length, bool allow_bare) {
+    for (size_t before = 0; before != length;) {
+        before = length;
+        length = without_clone_mark(name, length, allow_bare);
+    }
+    return length;
+}
+
+// A stub's name ends in @plt or @stub, and a versioned symbol's in @VERSION.
+bool kp_demangle(kp_demangler *demangler, const char *name, bool full, kp_buffer *out) {
+    size_t length = strcspn(name, "@");
+    if ((*name != '_' && *name != '$') || length > KP_MAX_DEMANGLED_SIZE)
+        return false;
+    char *symbol = kp_copy(name, full ? length : without_clone_marks(name, length, true));
+    bool ok = demangle_symbol(demangler, symbol, full, out);
+    free(symbol);
+    kp_buffer_print(out, ok ? name + length : "");
+    return ok;
+}
+
 // C, Objective-C and Go. In Go, `main.cold` is a function in its own right, so a mark without a
 // number goes only if DWARF calls the function something else.
 static void put_plain_name(const char *name, const char *dwarf_name, kp_buffer *out) {
@@ -203,10 +211,8 @@ static void put_plain_name(const char *name, const char *dwarf_name, kp_buffer *
     if (kp_ends_with(name, ".abi0")) // Go's assembly functions.
         length -= strlen(".abi0");
     bool is_renamed = *dwarf_name && strcmp(name, dwarf_name) != 0;
-    for (size_t before = 0; before != length && (is_renamed || !*dwarf_name);) {
-        before = length;
-        length = without_clone_mark(name, length, is_renamed);
-    }
+    if (is_renamed || !*dwarf_name)
+        length = without_clone_marks(name, length, is_renamed);
     kp_buffer_put(out, name, length ? length : strlen(name));
 }
 

@@ -52,6 +52,9 @@ Test(demangle, mangled_names_short_and_full) {
          "core::fmt::write::h0123456789abcdef"},
         {"_ZN1a1b17h0123456789abcdefE@stub", "a::b@stub", "a::b::h0123456789abcdef@stub"},
         {"_RNvCs1_3app4main.llvm.12", "app::main", "app[3]::main"},
+        {"_RNvCs1_3app4main.cold.1", "app::main", "app[3]::main.cold.1"},
+        {"_ZN1a1b17h0123456789abcdefE.specialized.2", "a::b",
+         "a::b::h0123456789abcdef.specialized.2"},
         {"_ZN5codec4h264E", "codec::h264", "codec::h264"},
     };
     for (size_t i = 0; i < KP_COUNT(cases); i++) {
