@@ -73,6 +73,7 @@ def take_varint(data, at):
 
 
 def parse(data):
+    """A message as {field: [number or bytes, ...]}."""
     fields, at = defaultdict(list), 0
     while at < len(data):
         key, at = take_varint(data, at)

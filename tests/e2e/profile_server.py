@@ -8,8 +8,10 @@ import socket
 import struct
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from pprof_file import numbers, parse
 
 PATHS = {"pyroscope": "/push.v1.PusherService/Push", "parca": "/api/profiles/writeraw"}
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
@@ -26,46 +28,18 @@ def need(condition, message, status=400):
         raise Refusal(status, message)
 
 
-def take_number(data, at):
-    value = shift = 0
-    while data[at] & 0x80:
-        value |= (data[at] & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-    return value | data[at] << shift, at + 1
-
-
-def fields(data):
-    """A protobuf message as {field: [number or bytes, ...]}."""
-    found, at = defaultdict(list), 0
-    while at < len(data):
-        tag, at = take_number(data, at)
-        value, at = take_number(data, at)
-        if tag & 7 == 2:
-            value, at = data[at : at + value], at + value
-        found[tag >> 3].append(value)
-    return found
-
-
 def one(message, field):
     return message[field][-1] if message[field] else 0
-
-
-def packed(data):
-    numbers, at = [], 0
-    while at < len(data):
-        value, at = take_number(data, at)
-        numbers.append(value)
-    return numbers
 
 
 class Profile:
     def __init__(self, raw):
         data = gzip.decompress(raw)
-        top = fields(data)
+        top = parse(data)
         self.size, self.time_ns, self.period = len(data), one(top, 9), one(top, 12)
         self.strings = [text.decode() for text in top[6]]
-        self.types = [self.strings[one(fields(entry), 1)] for entry in top[1]]
-        mappings, locations, functions = ([fields(entry) for entry in top[n]] for n in (3, 4, 5))
+        self.types = [self.strings[one(parse(entry), 1)] for entry in top[1]]
+        mappings, locations, functions = ([parse(entry) for entry in top[n]] for n in (3, 4, 5))
         need(self.strings[0] == "" and top[11], "no empty string or period type")
         need(all(map(NAME.fullmatch, self.types)), "invalid sample type")
         for table in mappings, locations, functions:
@@ -73,15 +47,15 @@ class Profile:
         frames = []
         for location in locations:
             need(1 <= one(location, 2) <= len(mappings) and location[4], "a location is dropped")
-            called = [functions[one(fields(line), 1) - 1] for line in location[4]]
+            called = [functions[one(parse(line), 1) - 1] for line in location[4]]
             frames.append([self.strings[one(function, 2)] for function in called])
-        self.samples = [self.read_sample(fields(entry), frames) for entry in top[2]]
+        self.samples = [self.read_sample(parse(entry), frames) for entry in top[2]]
 
     def read_sample(self, sample, frames):
-        stack = [name for number in packed(sample[1][0]) for name in frames[number - 1]]
-        values = dict(zip(self.types, packed(sample[2][0]), strict=True))
-        need(any(values.values()) and max(values.values()) < 2**63, "a sample is dropped")
-        labels = [fields(label) for label in sample[3]]
+        stack = [name for number in numbers(sample[1]) for name in frames[number - 1]]
+        values = dict(zip(self.types, numbers(sample[2]), strict=True))
+        need(any(values.values()) and min(values.values()) >= 0, "a sample is dropped")
+        labels = [parse(label) for label in sample[3]]
         labels = {self.strings[one(pair, 1)]: self.strings[one(pair, 2)] for pair in labels}
         return tuple(reversed(stack)), values, labels
 
