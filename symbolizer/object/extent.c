@@ -49,7 +49,7 @@ static size_t exit_size(const uint8_t *at, size_t left) {
 
 static size_t frameless_x86_64_extent(kp_bytes code) {
     for (size_t at = 0; at < code.size; at++)
-        if (exit_size(code.data + at, code.size - at))
+        if (code.data[at] == CALL || exit_size(code.data + at, code.size - at))
             return at + 1;
     return code.size;
 }
