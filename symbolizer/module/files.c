@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -73,17 +73,24 @@ static int compare_paths(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+typedef struct {
+    kp_files *files;
+    const char *folder, *suffix;
+    kp_strings *paths;
+} listing;
+
+static void add_match(void *context, const char *name) {
+    const listing *list = context;
+    if (kp_ends_with(name, list->suffix))
+        kp_vector_push(list->paths, kp_files_format(list->files, "%s/%s", list->folder, name));
+}
+
 void kp_files_list(kp_files *files, const char *folder, const char *suffix, kp_strings *paths) {
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return;
     size_t first = paths->count;
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && kp_ends_with(name, suffix))
-            kp_vector_push(paths, kp_files_format(files, "%s/%s", folder, name));
-    }
-    closedir(directory);
+    kp_error error;
+    if (!kp_read_folder(folder, add_match, &(listing){files, folder, suffix, paths}, &error) &&
+        error.os_errno != ENOENT && error.os_errno != ENOTDIR)
+        kp_detail(files->log, "%s", error.message);
     if (paths->count > first)
         qsort((void *)(paths->items + first), paths->count - first, sizeof(char *), compare_paths);
 }

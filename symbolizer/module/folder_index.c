@@ -85,10 +85,15 @@ static void add_entry(kp_folder_index *index, kp_files *files, const char *path,
         return;
     if (S_ISREG(status.st_mode))
         add_file(index, path);
-    if (!S_ISDIR(status.st_mode) || depth > MAX_DEPTH ||
-        kp_map_insert(&index->visited, kp_hash_mix((uint64_t)status.st_dev, status.st_ino))
-            ->number++)
+    uint64_t identity = kp_hash_mix((uint64_t)status.st_dev, status.st_ino);
+    if (!S_ISDIR(status.st_mode) || kp_map_find(&index->visited, identity))
         return;
+    if (depth > MAX_DEPTH) {
+        kp_warn(files->log, "not looking for symbols in %s, which is over %d folders deep", path,
+                MAX_DEPTH);
+        return;
+    }
+    kp_map_insert(&index->visited, identity);
     kp_strings entries = {0};
     kp_files_list(files, path, "", &entries);
     for (size_t i = 0; i < entries.count; i++)

@@ -223,8 +223,7 @@ const char *kp_module_explain(kp_module *module) {
     kp_files *files = &module->modules->places.files;
     if (module->is_linux_kernel)
         return "its symbols are not in the recording; record or import as root, on that machine "
-               "and "
-               "before it restarts";
+               "and before it restarts";
     if (module->cache && module->cache->missing_part)
         return kp_files_format(files, "%s is missing or not of this cache; pass it with --symbols",
                                module->cache->missing_part);

@@ -53,14 +53,15 @@ static kp_cursor row_of(kp_bytes file, header_table table, uint64_t index) {
 
 static void read_notes(kp_object *object, kp_bytes notes) {
     kp_cursor cursor = kp_cursor_over(notes, "ELF notes");
-    while (kp_cursor_left(&cursor) && !object->summary.id.size) {
+    while (kp_cursor_left(&cursor)) {
         uint32_t name_size = kp_cursor_u32(&cursor);
         uint32_t size = kp_cursor_u32(&cursor);
         uint32_t type = kp_cursor_u32(&cursor);
         kp_bytes name = kp_cursor_take(&cursor, name_size);
         kp_cursor_take(&cursor, -name_size & 3);
         kp_bytes contents = kp_cursor_take(&cursor, size);
-        if (type == NOTE_BUILD_ID && kp_bytes_equal(name, kp_bytes_of("GNU", 4)))
+        if (type == NOTE_BUILD_ID && !object->summary.id.size &&
+            kp_bytes_equal(name, kp_bytes_of("GNU", 4)))
             object->summary.id = contents;
         if (kp_bytes_equal(name, kp_bytes_of("FreeBSD", 8)))
             object->summary.is_freebsd = true;

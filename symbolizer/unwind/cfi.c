@@ -71,10 +71,8 @@ void kp_cfi_init(kp_cfi *cfi, kp_section frames, kp_section header, bool is_debu
 
 void kp_cfi_init_eh_frame(kp_cfi *cfi, kp_object *object) {
     kp_section frames, header;
-    if (!kp_object_section(object, ".eh_frame", &frames))
-        frames = (kp_section){0};
-    if (!kp_object_section(object, ".eh_frame_hdr", &header))
-        header = (kp_section){0};
+    kp_object_section(object, ".eh_frame", &frames);
+    kp_object_section(object, ".eh_frame_hdr", &header);
     kp_cfi_init(cfi, frames, header, false);
 }
 

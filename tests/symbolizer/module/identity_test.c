@@ -63,6 +63,22 @@ Test(image_identity, a_missing_file_is_explained_and_the_places_listed_when_aske
     kp_assert_contains(kp_test_logged(), "nowhere, given with --symbols");
 }
 
+Test(image_identity, a_folder_too_deep_to_search_is_named) {
+    kp_test_shell("mkdir -p $(seq -s / 0 40)");
+    kp_lookup_open(&(kp_image){.path = kp_test_path("gone"), .id = {1}, .id_size = 20}, "0");
+    kp_assert_contains(kp_test_logged(), "/32/33, which is over 32 folders deep");
+}
+
+Test(image_identity, a_freebsd_note_counts_after_the_build_id_too) {
+    const char *source = ".globl main\nmain: ret\n.section .note.tag, \"a\", @note\n.p2align 2\n"
+                         ".long 4, 4, 3\n.asciz \"GNU\"\n.long 1\n"
+                         ".long 8, 4, 1\n.asciz \"FreeBSD\"\n.long 1400000\n";
+    const char *program = kp_test_build_elf("elf", KP_ARCH_X86_64, source, "-g0 -x assembler");
+    kp_image image = {.anchor = KP_ANCHOR_HEADER, .path = program};
+    kp_assert_frames(open_for(&image, "freebsd", NULL), kp_lookup_position(program, "main"),
+                     "main");
+}
+
 Test(image_identity, without_an_id_the_inode_decides) {
     const char *program =
         kp_test_build_elf("elf", KP_ARCH_X86_64, kp_sample_source, "-g0 -Wl,--build-id=none");
