@@ -9,6 +9,9 @@
 #include <inttypes.h>
 
 enum { INFLATED_STEP = 256 * 1024, LARGEST_ROUND = 64 << 20 };
+// Every real record has a time of its own, so even 64 KB stack copies of one loop reach only about
+// a quarter of this ratio. A record costs about as much work as RECORD_COST bytes.
+enum { MAX_RATIO = 8192, FREE_INFLATION = 64 << 20, RECORD_COST = 128 };
 
 typedef struct {
     const kp_input *input;
@@ -20,6 +23,7 @@ typedef struct {
     kp_imported_kernel kernel;
     kp_zstd zstd;
     kp_buffer inflated; // The start of a record that the next compressed piece completes.
+    uint64_t compressed_size, inflation;
     uint64_t first_ns, latest_ns, last_round_ns;
     size_t round_size;
     bool is_damaged, has_trace;
@@ -59,20 +63,27 @@ static void take_plain_record(importer *self, kp_bytes record) {
     self->has_trace |= type == KP_PERF_AUXTRACE;
 }
 
+static bool inflates_too_far(const importer *self) {
+    return self->inflation > FREE_INFLATION + MAX_RATIO * self->compressed_size;
+}
+
 // All pieces form one zstd stream, cut without regard to the records in it. False for damage.
 static bool take_compressed(importer *self, kp_bytes record) {
     kp_cursor cursor = kp_cursor_over(record, "a compressed record");
     bool is_padded = (uint32_t)kp_cursor_u64(&cursor) == KP_PERF_COMPRESSED2;
     kp_bytes piece =
         kp_cursor_take(&cursor, is_padded ? kp_cursor_u64(&cursor) : kp_cursor_left(&cursor));
-    for (bool has_more = !cursor.failed; has_more;) {
-        size_t before = self->inflated.size;
+    for (bool has_more = !cursor.failed; has_more && !inflates_too_far(self);) {
+        size_t before = self->inflated.size, offered = piece.size;
         if (!kp_zstd_decompress(&self->zstd, &piece, &self->inflated, INFLATED_STEP))
             return false;
+        self->compressed_size += offered - piece.size;
         has_more = piece.size || self->inflated.size - before == INFLATED_STEP;
         kp_bytes rest = kp_buffer_bytes(&self->inflated);
-        for (kp_bytes inner; kp_perf_record_take(&rest, &inner);)
+        for (kp_bytes inner; kp_perf_record_take(&rest, &inner);) {
             take_plain_record(self, inner);
+            self->inflation += RECORD_COST + inner.size;
+        }
         if (rest.size > UINT16_MAX)
             return false;
         memmove(self->inflated.data, rest.data, rest.size);
@@ -90,6 +101,11 @@ static bool read_records(importer *self, kp_perf_data_records *records, kp_error
                 return false;
             }
             self->is_damaged = !take_compressed(self, record);
+            if (inflates_too_far(self))
+                return kp_fail(error, KP_UNSUPPORTED,
+                               "%s inflates to more than the limit of %d times its size; record "
+                               "it without -z",
+                               self->input->name, MAX_RATIO);
         } else {
             take_plain_record(self, record);
         }
@@ -119,7 +135,6 @@ static void finish(importer *self, const kp_perf_data_records *records) {
         kp_facts_set_number(&facts, KP_FACT_START_UNIX_NS,
                             self->data.clock_unix_ns + self->first_ns - self->data.clock_ns);
     }
-    kp_facts_set_number(&facts, KP_FACT_IMPORTED, 1);
     self->sink->facts(self->sink, &facts);
     kp_facts_deinit(&facts);
 }
@@ -129,6 +144,8 @@ static bool run(const kp_input *input, kp_sink *sink, kp_log *log, kp_error *err
     bool ok = kp_perf_data_read(&self.data, input, error) &&
               kp_perf_attrs_init(&self.attrs, &self.data.facts, error);
     kp_perf_data_records records = {input, self.data.data_start, self.data.data_end};
+    // It decides where stacks end, so a recording that is cut off must have it too.
+    kp_facts_set_number(&self.data.facts, KP_FACT_IMPORTED, 1);
     if (ok)
         sink->facts(sink, &self.data.facts);
     ok = ok && read_records(&self, &records, error);
