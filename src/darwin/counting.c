@@ -133,7 +133,7 @@ static bool scan(darwin_counting *self, kp_error *error) {
 static bool start(kp_counting *counting, kp_error *error) {
     darwin_counting *self = (darwin_counting *)counting;
     kp_darwin_trace *trace = &self->session.trace;
-    if (!kp_darwin_trace_claim(trace, error) || !allocate(self, error) ||
+    if (!kp_darwin_session_claim(&self->session, error) || !allocate(self, error) ||
         (wants(self, KP_DARWIN_COUNTER) && !start_counters(self, error)) ||
         (wants(self, KP_DARWIN_CONTEXT_SWITCHES) && !kp_darwin_trace_set_switches(trace, error)) ||
         !kp_darwin_trace_enable(trace, error) || (needs_tally(self) && !start_tally(self, error)))

@@ -68,7 +68,9 @@ void kp_kpep_unload(kp_kpep *kpep, const kp_darwin_calls *calls) {
 }
 
 bool kp_kpc_load(kp_kpc *kpc, const kp_darwin_calls *calls, kp_error *error) {
-    kpc->library = load(calls, FRAMEWORK("kperf"), kpc_symbols, KP_COUNT(kpc_symbols), kpc, error);
+    if (!kpc->library)
+        kpc->library =
+            load(calls, FRAMEWORK("kperf"), kpc_symbols, KP_COUNT(kpc_symbols), kpc, error);
     return kpc->library != NULL;
 }
 

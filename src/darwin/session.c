@@ -18,6 +18,15 @@ void kp_darwin_session_deinit(kp_darwin_session *session) {
     kp_darwin_events_deinit(&session->events);
 }
 
+bool kp_darwin_session_claim(kp_darwin_session *session, kp_error *error) {
+    bool was_abandoned = kp_darwin_trace_is_abandoned(session->calls);
+    if (!kp_darwin_trace_claim(&session->trace, error))
+        return false;
+    if (was_abandoned)
+        kp_darwin_counters_undo_abandoned(&session->counters);
+    return true;
+}
+
 bool kp_darwin_session_release(kp_darwin_session *session, kp_error *error) {
     if (kp_darwin_trace_release(&session->trace, kp_darwin_counters_undo, &session->counters,
                                 error))

@@ -19,6 +19,8 @@ bool kp_darwin_session_init(kp_darwin_session *session, const kp_darwin_calls *c
                             kp_error *error);
 // Releases too, and warns if that fails.
 void kp_darwin_session_deinit(kp_darwin_session *session);
+// kp_darwin_trace_claim, which also stops the counters that a dead owner left running.
+bool kp_darwin_session_claim(kp_darwin_session *session, kp_error *error);
 // Gives back whatever has been taken.
 bool kp_darwin_session_release(kp_darwin_session *session, kp_error *error);
 

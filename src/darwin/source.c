@@ -119,7 +119,7 @@ static bool program(darwin_source *self, kp_error *error) {
     uint32_t samplers = STACK_SAMPLERS | KP_SAMPLER_TH_INSCYC;
     samplers |= self->read_count ? KP_SAMPLER_PMC_THREAD : 0;
     kp_darwin_action action = self->plan.has_trigger ? KP_ACTION_OVERFLOW : KP_ACTION_TIMER;
-    return kp_darwin_trace_claim(trace, error) && allocate(self, error) &&
+    return kp_darwin_session_claim(session, error) && allocate(self, error) &&
            kp_darwin_trace_set_action(trace, action, samplers, error) &&
            (self->plan.has_trigger || set_timer(self, error)) &&
            (!self->plan.wall ||

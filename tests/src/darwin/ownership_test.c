@@ -33,6 +33,11 @@ static void destroy_other_tool(other_tool tool) {
     kp_capture_destroy(tool.capture);
 }
 
+// A killed tool shares this address space, so its objects outlive it.
+static void assert_only_its_objects_are_left(kp_rig *rig) {
+    kp_assert_contains(kp_xnu_leftover(rig->xnu), "a kpep database");
+}
+
 Test(darwin_ownership, a_live_owner_is_named_and_left_alone) {
     kp_rig *rig = kp_rig_create((kp_xnu_config){0});
     other_tool tool = start_other_tool(rig);
@@ -64,9 +69,9 @@ Test(darwin_ownership, a_reset_clears_all_that_a_killed_recorder_left) {
     kp_error error;
     kp_assert_ok(rig->platform.reset(&rig->platform, &error));
     const char *calls = calls_since(rig, before);
+    kp_assert_contains(calls, "kperf.reset");
     cr_assert_lt(strstr(calls, "kperf.reset"), strstr(calls, "kpc.counting"));
-    // The killed tool's objects are all that is left, as it shares this address space.
-    kp_assert_contains(kp_xnu_leftover(rig->xnu), "a kpep database");
+    assert_only_its_objects_are_left(rig);
     destroy_other_tool(tool);
     kp_rig_destroy(rig);
 }
@@ -79,8 +84,23 @@ Test(darwin_ownership, what_a_killed_recorder_left_does_not_reach_the_next_recor
     cr_assert(kp_rig_start(rig) && kp_rig_drain(rig, 100) && kp_rig_stop(rig));
     kp_capture_finish(rig->capture);
     cr_assert_eq(kp_rig_sum(rig, "samples", pid, 0), 40);
+    assert_only_its_objects_are_left(rig);
     destroy_other_tool(tool);
     kp_rig_destroy(rig);
+}
+
+Test(darwin_ownership, counting_clears_what_a_killed_recorder_left) {
+    const char *const events[] = {"task-clock", "branches"};
+    for (size_t i = 0; i < KP_COUNT(events); i++) {
+        kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+        other_tool tool = start_other_tool(rig);
+        kp_xnu_kill(rig->xnu, OTHER_PID);
+        kp_count_result result;
+        cr_assert(kp_rig_count(rig, (const char *[]){events[i], NULL}, false, 10, &result));
+        assert_only_its_objects_are_left(rig);
+        destroy_other_tool(tool);
+        kp_rig_destroy(rig);
+    }
 }
 
 Test(darwin_ownership, a_background_trace_is_taken_over) {
