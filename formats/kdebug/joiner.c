@@ -19,7 +19,6 @@ void kp_kdebug_joiner_deinit(kp_kdebug_joiner *joiner) {
     for (kp_map_entry *entry; (entry = kp_map_next(&joiner->threads, &position));)
         free(entry->value.pointer);
     kp_map_deinit(&joiner->threads);
-    joiner->threads = (kp_map){0};
 }
 
 void kp_kdebug_record_text(const kp_kdebug_record *record, char text[33]) {
@@ -103,7 +102,6 @@ static const kp_kdebug_joined *add_image(kp_kdebug_joiner *joiner, const kp_kdeb
     kp_kdebug_joined *image = finish(joiner, second->tid, kind, has_path ? state->text : "");
     memcpy(image->uuid, first.args, sizeof image->uuid);
     image->address = first.args[2];
-    image->fsid = first.args[3];
     image->inode = second->args[0];
     image->cpu_type = (uint32_t)(second->args[2] >> 32);
     return image;

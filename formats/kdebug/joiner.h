@@ -13,14 +13,17 @@ typedef enum {
     KP_JOINED_CACHE,
 } kp_kdebug_joined_kind;
 
-enum { KP_KDEBUG_MAX_TEXT = 1024 }; // MAX_STR_LEN, in bsd/kern/kdebug.c.
+enum {
+    KP_KDEBUG_MAX_TEXT = 1024,         // MAXPATHLEN
+    KP_KDEBUG_CPU_X86_64 = 0x01000007, // mach/machine.h
+};
 
 typedef struct {
     kp_kdebug_joined_kind kind;
     const char *text; // The name or path; a path may be empty.
     // For images:
     uint8_t uuid[16];
-    uint64_t address, fsid, inode;
+    uint64_t address, inode;
     uint32_t cpu_type; // 0 when dyld does not tell.
 } kp_kdebug_joined;
 
@@ -36,6 +39,11 @@ void kp_kdebug_joiner_deinit(kp_kdebug_joiner *joiner);
 // record drops all that is under way.
 const kp_kdebug_joined *kp_kdebug_joiner_add(kp_kdebug_joiner *joiner,
                                              const kp_kdebug_record *record);
+
+// dyld and the kernel report zeros for an image that was linked without a UUID.
+static inline bool kp_kdebug_is_uuid(const uint8_t uuid[16]) {
+    return kp_load_u64(uuid) || kp_load_u64(uuid + 8);
+}
 
 // The text of a record that holds a process's name.
 void kp_kdebug_record_text(const kp_kdebug_record *record, char text[33]);

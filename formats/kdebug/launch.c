@@ -9,7 +9,7 @@
 #define LIST_PAUSE_NS (KP_SECOND / 50)
 #define LONGEST_HOLD_NS (3 * KP_SECOND)
 
-enum { MAX_LAUNCHING = 4096, CPU_TYPE_X86_64 = 0x01000007 };
+enum { MAX_LAUNCHING = 4096 };
 
 static void hold_for(kp_kdebug_decoder *decoder, kp_kdebug_process *process, uint64_t duration) {
     process->hold_until = decoder->now + KP_MIN(duration, UINT64_MAX - decoder->now);
@@ -81,8 +81,7 @@ static void emit_mapping(kp_kdebug_decoder *decoder, kp_event_kind kind, int32_t
         .anchor = KP_ANCHOR_HEADER,
         .path = image->text,
     };
-    static const uint8_t no_uuid[sizeof image->uuid];
-    if (memcmp(image->uuid, no_uuid, sizeof no_uuid) != 0) {
+    if (kp_kdebug_is_uuid(image->uuid)) {
         memcpy(event.map.image.id, image->uuid, sizeof image->uuid);
         event.map.image.id_size = sizeof image->uuid;
     } else {
@@ -93,7 +92,7 @@ static void emit_mapping(kp_kdebug_decoder *decoder, kp_event_kind kind, int32_t
 
 static void note_translation(kp_kdebug_decoder *decoder, int32_t pid, uint32_t cpu_type) {
     const kp_process *known = kp_tasks_process(decoder->decoding.tasks, pid);
-    if (decoder->is_arm64 && cpu_type == CPU_TYPE_X86_64 && !(known && known->translated))
+    if (decoder->is_arm64 && cpu_type == KP_KDEBUG_CPU_X86_64 && !(known && known->translated))
         kp_kdebug_emit(decoder, &(kp_event){KP_EVENT_TRANSLATED, pid, .time_ns = decoder->now});
 }
 

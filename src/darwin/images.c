@@ -15,6 +15,10 @@ void kp_darwin_images_deinit(kp_darwin_images *images) {
     kp_map_deinit(&images->text_sizes);
 }
 
+static const uint8_t *uuid_or_null(const uint8_t *uuid) {
+    return kp_kdebug_is_uuid(uuid) ? uuid : NULL;
+}
+
 static kp_event map_event(int32_t pid, kp_image_kind kind, uint64_t start, uint64_t size,
                           const char *path, const uint8_t *uuid) {
     kp_event event = {.kind = KP_EVENT_MAP, .pid = pid, .map = {.start = start, .size = size}};
@@ -135,7 +139,8 @@ void kp_darwin_images_send_process(kp_darwin_images *images, int32_t pid, uint64
             continue;
         last_inode = region.inode;
         bool is_program = strcmp(region.path, program) == 0;
-        kp_event event = describe_region(pid, &region, is_program ? process.program_uuid : NULL);
+        kp_event event =
+            describe_region(pid, &region, is_program ? uuid_or_null(process.program_uuid) : NULL);
         event.time_ns = time_ns;
         sink->event(sink, &event);
     }
@@ -149,12 +154,10 @@ static uint64_t text_size_of(kp_darwin_images *images, const kp_kdebug_joined *i
     const kp_map_value *known = kp_map_find(&images->text_sizes, key);
     if (known)
         return known->number;
-    if (images->text_sizes.count >= MAX_REMEMBERED_SIZES) {
+    if (images->text_sizes.count >= MAX_REMEMBERED_SIZES)
         kp_map_deinit(&images->text_sizes);
-        images->text_sizes = (kp_map){0};
-    }
     kp_darwin_image_file file;
-    kp_darwin_slice slice = {.uuid = image->uuid};
+    kp_darwin_slice slice = {.uuid = uuid_or_null(image->uuid)};
     uint64_t size =
         kp_darwin_image_file_read(path, image->inode, slice, &file) ? file.text_size : 0;
     kp_map_insert(&images->text_sizes, key)->number = size;
@@ -178,7 +181,7 @@ bool kp_darwin_images_measure(kp_darwin_images *images, int32_t pid, const kp_kd
     uint64_t size = text_size_of(images, image, path);
     if (!size && (path == region->path || find_region(images, pid, image, region)))
         size = region->size;
-    *event = map_event(pid, KP_IMAGE_FILE, image->address, size, path, image->uuid);
+    *event = map_event(pid, KP_IMAGE_FILE, image->address, size, path, uuid_or_null(image->uuid));
     event->map.image.inode = image->inode;
     return size != 0;
 }

@@ -5,8 +5,6 @@
 // dyld logs a program's images soon after its exec, unless a sandbox stops it.
 #define DYLD_PATIENCE_NS (50 * KP_MILLISECOND)
 
-enum { DYLD_CPU_X86_64 = 0x01000007 }; // mach/machine.h
-
 void kp_darwin_narrator_init(kp_darwin_narrator *narrator, const kp_plan *plan,
                              const kp_darwin_calls *calls, const kp_darwin_machine *machine,
                              kp_log *log) {
@@ -222,7 +220,7 @@ static void follow_image(batch *kept, const kp_kdebug_record *record,
         kp_map_remove(&narrator->unmapped, (uint32_t)pid);
     kp_darwin_region region;
     kp_event event;
-    if (has_rosetta(narrator) && image->cpu_type == DYLD_CPU_X86_64 && image->inode) {
+    if (has_rosetta(narrator) && image->cpu_type == KP_KDEBUG_CPU_X86_64 && image->inode) {
         flush(kept);
         mark_translated(narrator, pid, ns_of(narrator, record->time));
     } else if (kp_darwin_images_measure(&narrator->images, pid, image, &region, &event)) {

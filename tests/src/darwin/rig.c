@@ -1,6 +1,7 @@
 #include "tests/src/darwin/rig.h"
 
 #include "base/text.h"
+#include "tests/support/toolchain.h"
 
 enum { STEP_MS = 10 };
 
@@ -71,6 +72,16 @@ static bool goes_on(const kp_rig *rig, uint64_t end_ns) {
     return kp_xnu_now_ns(rig->xnu) < end_ns &&
            (rig->plan.target.kind != KP_TARGET_LAUNCHED ||
             kp_xnu_truth_of(rig->xnu, rig->plan.target.pids[0]).running);
+}
+
+uint64_t kp_rig_return_address(const char *path, const char *function) {
+    enum { BRANCH_WITH_LINK = 0x25 };
+    uint64_t base = kp_test_base_address(path);
+    uint64_t offset = kp_test_symbol_address(path, function) - base;
+    const uint8_t *file = kp_test_read(path).data;
+    while (kp_load_u32(file + offset) >> 26 != BRANCH_WITH_LINK)
+        offset += 4;
+    return base + offset + 4;
 }
 
 bool kp_rig_start(kp_rig *rig) {

@@ -47,6 +47,9 @@ kp_darwin_calls kp_rig_plain_calls(void);
 // As typed: "cycles", "branches:u".
 kp_event_choice kp_rig_event(const char *label);
 
+// The linked address after the first call in a function of an arm64 Mach-O file.
+uint64_t kp_rig_return_address(const char *path, const char *function);
+
 // These stop at the first failure, which is then in rig->error.
 bool kp_rig_start(kp_rig *rig);
 // For this long, or until a launched command has ended.

@@ -1,4 +1,5 @@
 // The whole way: the record command on the model kernel, then the symbolizer on its file.
+#include "base/text.h"
 #include "src/program.h"
 #include "tests/src/darwin/model_platform.h"
 #include "tests/src/darwin/rig.h"
@@ -38,23 +39,14 @@ static const char *folded(const char *flags) {
                          flags);
 }
 
-// The address after the first call in a function.
-static uint64_t return_address_in(const char *path, const char *function) {
-    uint64_t address = kp_test_symbol_address(path, function);
-    const uint8_t *header = kp_test_read(path).data - kp_test_base_address(path);
-    while (kp_load_u32(header + address) >> 26 != 0x25)
-        address += 4;
-    return address + 4;
-}
-
 Test(darwin_whole, a_scripted_workload_comes_out_by_name_with_inlined_frames_and_counts) {
     const char *path = kp_test_build_macho("app", KP_ARCH_ARM64, source, "");
     kp_test_make_dsym(path);
     const uint64_t slide = 0x4a8000;
     uint64_t mixing = slide + kp_test_inlined_address(path, "hash", "mix");
     uint64_t parsing = slide + kp_test_symbol_address(path, "parse") + 4;
-    uint64_t in_main = slide + return_address_in(path, "main");
-    uint64_t in_worker = slide + return_address_in(path, "worker");
+    uint64_t in_main = slide + kp_rig_return_address(path, "main");
+    uint64_t in_worker = slide + kp_rig_return_address(path, "worker");
     kp_xnu_image image = {path, .address = slide + kp_test_base_address(path)};
     memcpy(image.uuid, kp_test_image(path).id, sizeof image.uuid);
     // Both leaves are frameless: only the link register names their callers.
@@ -79,6 +71,36 @@ Test(darwin_whole, a_scripted_workload_comes_out_by_name_with_inlined_frames_and
     kp_test_shell("rm old");
     kp_assert_contains(folded(""),
                        kp_test_format("app+0x%x 70\n", (unsigned)(mixing - image.address)));
+}
+
+// lld ignores -no_uuid, so the command is given a type that means nothing.
+static void remove_uuid(const char *path) {
+    kp_bytes original = kp_test_read(path);
+    kp_buffer file = {0};
+    kp_buffer_put(&file, original.data, original.size);
+    uint8_t *uuid = memmem(file.data, file.size, kp_test_image(path).id, 16);
+    uuid[-8] = 0x7f;
+    kp_test_write(kp_base_name(path), kp_buffer_bytes(&file));
+    kp_buffer_deinit(&file);
+}
+
+// Go's own linker gave programs no UUID before Go 1.24. dyld and the kernel then report zeros.
+Test(darwin_whole, a_program_without_a_uuid_is_named_from_its_file) {
+    const char *path = kp_test_build_macho("app", KP_ARCH_ARM64, source, "");
+    remove_uuid(path);
+    cr_assert_eq(kp_test_image(path).id_size, 0);
+    const uint64_t *stack =
+        STACK(kp_test_symbol_address(path, "parse"), kp_rig_return_address(path, "main"));
+    kp_xnu_image image = {path, .address = kp_test_base_address(path)};
+    kp_xnu_program program = {"app", NULL, &image, 1, SCRIPT({KP_XNU_RUN, MS(900), stack})};
+    for (int is_launched = 0; is_launched < 2; is_launched++) {
+        kp_rig *rig = kp_rig_create((kp_xnu_config){0});
+        (is_launched ? kp_rig_launch : kp_rig_attach)(rig, &program);
+        kp_rig_record(rig, 10);
+        kp_test_write("out.kprof", rig->capture->file);
+        cr_assert_str_eq(folded(""), "app;main;parse 10\n", "%d: %s", is_launched, folded(""));
+        kp_rig_destroy(rig);
+    }
 }
 
 Test(darwin_whole, kernel_frames_are_named_wherever_the_collection_puts_the_code) {
