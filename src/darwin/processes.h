@@ -11,7 +11,8 @@ enum { KP_DARWIN_PATH_SIZE = 1024, KP_DARWIN_THREAD_NAME_SIZE = 64 };
 typedef struct {
     int32_t pid, parent_pid;
     uint32_t user;
-    // Unique ids count up from boot and survive exec. The parent's survives its death too.
+    // Unique ids count up from boot and survive exec. The parent's survives its death too,
+    // though from macOS 13 only until the orphan's next exec.
     uint64_t unique_id, parent_unique_id;
     uint8_t program_uuid[16];
     char name[40]; // Up to 32 bytes for root and the process's own user, else 16.

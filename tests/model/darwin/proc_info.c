@@ -104,7 +104,7 @@ static int fill_info(const xnu_process *process, int flavor, uint64_t argument, 
         if (image)
             memcpy(info, image->uuid, sizeof image->uuid);
         put64(info + 16, process->unique_id);
-        put64(info + 24, process->parent->unique_id);
+        put64(info + 24, process->parent_unique_id);
         return 0;
     case PATHINFO:
         // This flavor succeeds with a result of 0.

@@ -57,7 +57,7 @@ typedef struct xnu_process {
     enum { ALIVE, ZOMBIE, REAPED } state;
     int pid, status;
     uint32_t uid;
-    uint64_t unique_id, started, ended;
+    uint64_t unique_id, parent_unique_id, started, ended;
     struct xnu_process *parent;
     char name[33];
     const kp_xnu_program *program;

@@ -24,6 +24,7 @@ xnu_process *kp_xnu_new_process(kp_xnu *xnu, xnu_process *parent, int pid) {
         .xnu = xnu,
         .pid = pid < 0 ? xnu->next_pid : pid,
         .unique_id = xnu->processes.count ? 70000 + xnu->processes.count : 0,
+        .parent_unique_id = parent ? parent->unique_id : 0,
         .started = xnu->now,
         .parent = parent ? parent : process,
     };
@@ -218,6 +219,9 @@ void kp_xnu_exec(kp_xnu *xnu, xnu_thread *old, const kp_xnu_program *program) {
     thread->usage = old->usage;
     if (xnu->config.macos < 13)
         memset(thread->usage.counts, 0, sizeof thread->usage.counts);
+    // From macOS 13 an exec makes a new proc, which pinsertchild ties to the parent of that moment.
+    if (xnu->config.macos >= 13)
+        old->process->parent_unique_id = old->process->parent->unique_id;
     load(xnu, thread, program);
     terminate_others(xnu, old->process, old, thread, REPLACED);
     terminate(xnu, old, LAST_REPLACED);

@@ -196,6 +196,20 @@ Test(darwin_source, an_overflow_is_reported_and_tracing_and_the_tree_come_back) 
     overflow(15, false);
 }
 
+Test(darwin_source, a_child_that_is_born_and_orphaned_inside_a_gap_is_found) {
+    kp_rig *rig = kp_rig_create((kp_xnu_config){.cpu_count = 2, .memory_size = 32 << 20});
+    const kp_xnu_step *daemon = SCRIPT({RUN(9000, 2)}, {RUN(50, 3)}, {SLEEP(5, 4)});
+    const kp_xnu_program *shell = PROGRAM("sh", {RUN(100, 1)}, {KP_XNU_FORK, .script = daemon});
+    int pid =
+        kp_rig_launch(rig, PROGRAM("app", {KP_XNU_SPAWN, .program = shell}, {SLEEP(9500, 5)}));
+    cr_assert(kp_rig_start(rig) && kp_rig_drain(rig, 50));
+    kp_xnu_advance(rig->xnu, MS(9000));
+    cr_assert(kp_rig_drain(rig, 1000), "%s", rig->error.message);
+    kp_rig_finish(rig);
+    cr_assert_eq(kp_rig_sum(rig, "samples", pid + 2, PC(3)), 50);
+    kp_rig_destroy(rig);
+}
+
 Test(darwin_source, waits_are_weighted_by_their_length) {
     kp_rig *rig = kp_rig_create((kp_xnu_config){0});
     kp_rig_run_beside(rig, PROGRAM("other", {RUN(1, 7)}, {SLEEP(1, 8)}, {FOR_EVER}));
