@@ -151,6 +151,34 @@ Test(kdebug_codec, a_stack_that_was_seen_before_costs_the_same_at_any_depth) {
     cr_assert_leq(costs[0], 10 * 10);
 }
 
+// The fuzz target cuts its input into equal columns, and unpacks batches of eight records.
+static void seed_columns(const packed *input) {
+    size_t width = 0;
+    for (size_t i = 0; i < KP_COLUMN_COUNT; i++)
+        width = KP_MAX(width, input->columns[i].size);
+    kp_buffer seed = {0};
+    for (size_t i = 0; i < KP_COLUMN_COUNT; i++) {
+        kp_buffer_put(&seed, input->columns[i].data, input->columns[i].size);
+        kp_buffer_put_zeros(&seed, width - input->columns[i].size);
+    }
+    kp_test_seed("kdebug_columns", kp_buffer_bytes(&seed));
+    kp_buffer_deinit(&seed);
+}
+
+Test(kdebug_codec, stacks_come_back_from_batches_that_cut_them) {
+    kp_records *in = kp_records_create();
+    for (uint64_t round = 1; round <= 8; round++) {
+        uint64_t seed = round;
+        in->bytes.size = 0;
+        put_random_records(in, &seed, 4);
+        expect_round_trip(kp_buffer_bytes(&in->bytes), NULL, 8);
+        packed columns = pack(kp_buffer_bytes(&in->bytes), NULL, 8);
+        seed_columns(&columns);
+        packed_deinit(&columns);
+    }
+    kp_records_destroy(in);
+}
+
 Test(kdebug_codec, damaged_columns_give_an_error_or_records_of_the_right_size) {
     kp_records *in = kp_records_create();
     uint64_t seed = 9;
