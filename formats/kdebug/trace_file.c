@@ -75,30 +75,6 @@ static void add_records(kp_kdebug_trace *trace, const kp_input *input, uint64_t 
         kp_vector_push(&trace->records, (kp_kdebug_extent){offset, present});
 }
 
-// In versions 1 and 2, the records start at the first page after the thread map.
-static bool read_flat(kp_kdebug_trace *trace, const kp_input *input, uint64_t header_size,
-                      uint64_t thread_count, kp_error *error) {
-    if (!read_threads(trace, input, header_size, thread_count, error))
-        return false;
-    uint64_t map_end = header_size + thread_count * sizeof *trace->threads.items;
-    uint64_t start = (map_end + PAGE - 1) / PAGE * PAGE;
-    trace->cut_off = input->size < start;
-    if (!trace->cut_off)
-        add_records(trace, input, start, input->size - start);
-    return true;
-}
-
-static bool read_v1(kp_kdebug_trace *trace, const kp_input *input, kp_error *error) {
-    uint8_t bytes[V1_HEADER_SIZE];
-    kp_cursor header;
-    if (!read_header(input, bytes, sizeof bytes, &header, error))
-        return false;
-    kp_cursor_seek(&header, 4);
-    uint32_t thread_count = kp_cursor_u32(&header);
-    read_date(trace, &header);
-    return read_flat(trace, input, sizeof bytes, thread_count, error);
-}
-
 static bool set_timebase(kp_kdebug_trace *trace, const kp_input *input, uint64_t numerator,
                          uint64_t denominator, kp_error *error) {
     uint64_t divisor = numerator;
@@ -120,18 +96,29 @@ static bool check_64_bit(const kp_input *input, uint32_t flags, kp_error *error)
                    "%s is a trace of a 32-bit kernel, which kprof does not read", input->name);
 }
 
-static bool read_v2(kp_kdebug_trace *trace, const kp_input *input, kp_error *error) {
+// Version 2 adds flags and a frequency to the header of version 1.
+static bool read_v1_or_v2(kp_kdebug_trace *trace, const kp_input *input, kp_error *error) {
     uint8_t bytes[V2_HEADER_SIZE];
+    size_t header_size = trace->version == 1 ? V1_HEADER_SIZE : V2_HEADER_SIZE;
     kp_cursor header;
-    if (!read_header(input, bytes, sizeof bytes, &header, error))
+    if (!read_header(input, bytes, header_size, &header, error))
         return false;
     kp_cursor_seek(&header, 4);
     uint32_t thread_count = kp_cursor_u32(&header);
     read_date(trace, &header);
-    uint32_t flags = kp_cursor_u32(&header);
-    return check_64_bit(input, flags, error) &&
-           set_timebase(trace, input, KP_SECOND, kp_cursor_u64(&header), error) &&
-           read_flat(trace, input, sizeof bytes, thread_count, error);
+    if (trace->version == 2 &&
+        !(check_64_bit(input, kp_cursor_u32(&header), error) &&
+          set_timebase(trace, input, KP_SECOND, kp_cursor_u64(&header), error)))
+        return false;
+    if (!read_threads(trace, input, header_size, thread_count, error))
+        return false;
+    // The records start at the first page after the thread map.
+    uint64_t map_end = header_size + thread_count * sizeof *trace->threads.items;
+    uint64_t start = (map_end + PAGE - 1) / PAGE * PAGE;
+    trace->cut_off = input->size < start;
+    if (!trace->cut_off)
+        add_records(trace, input, start, input->size - start);
+    return true;
 }
 
 typedef struct {
@@ -238,10 +225,8 @@ bool kp_kdebug_trace_read(kp_kdebug_trace *trace, const kp_input *input, kp_erro
         return false;
     uint32_t magic = kp_cursor_u32(&header);
     trace->version = magic == OLD_MAGIC_V3 ? 3 : magic >> 8 & 0xff;
-    if (magic == MAGIC_V1)
-        return read_v1(trace, input, error);
-    if (magic == MAGIC_V2)
-        return read_v2(trace, input, error);
+    if (magic == MAGIC_V1 || magic == MAGIC_V2)
+        return read_v1_or_v2(trace, input, error);
     if (magic == MAGIC_V3 || magic == OLD_MAGIC_V3)
         return read_v3(trace, input, error);
     return kp_fail(error, KP_UNSUPPORTED,
