@@ -62,8 +62,6 @@ bool kp_kdebug_unstash(const kp_buffer *stash, size_t *offset, kp_kdebug_sample 
 void kp_kdebug_clear_stash(kp_kdebug_decoder *decoder, kp_buffer *stash) {
     decoder->stashed -= stash->size;
     stash->size = 0;
-    if (stash->capacity > KEPT_CAPACITY) {
+    if (stash->capacity > KEPT_CAPACITY)
         kp_buffer_deinit(stash);
-        *stash = (kp_buffer){0};
-    }
 }

@@ -73,7 +73,6 @@ void kp_kdebug_tasks_deinit(kp_kdebug_decoder *decoder) {
         destroy_process(entry->value.pointer);
     kp_map_deinit(&decoder->threads);
     kp_map_deinit(&decoder->processes);
-    decoder->threads = decoder->processes = (kp_map){0};
 }
 
 static void forget_exited(kp_kdebug_decoder *decoder) {

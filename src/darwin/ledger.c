@@ -49,7 +49,6 @@ kp_darwin_totals kp_darwin_ledger_close(kp_darwin_ledger *ledger) {
     for (size_t at = 0; (entry = kp_map_next(&ledger->accounts, &at));)
         settle(ledger, entry->value.pointer);
     kp_map_deinit(&ledger->accounts);
-    ledger->accounts = (kp_map){0};
     kp_darwin_totals done = ledger->last_sum;
     combine(&done, minus, &ledger->first_sum);
     return done;

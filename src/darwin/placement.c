@@ -98,7 +98,6 @@ static verdict solve(search *state, uint32_t goal) {
     state->goal = goal;
     verdict result = extend(state, 0, 0);
     kp_map_deinit(&state->dead_ends);
-    state->dead_ends = (kp_map){0};
     return result;
 }
 

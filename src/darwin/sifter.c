@@ -105,7 +105,6 @@ static bool keeps_trace_record(kp_darwin_sifter *sifter, const kp_kdebug_record 
     }
     case KP_KDEBUG_LOST_EVENTS:
         kp_map_deinit(&sifter->name_follows);
-        sifter->name_follows = (kp_map){0};
         return true;
     default:
         return is_from_target(sifter, record);

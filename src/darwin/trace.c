@@ -306,8 +306,7 @@ bool kp_darwin_trace_release(kp_darwin_trace *trace, kp_darwin_undo *undo, void 
     // The reset doubles as the test of ownership, which lasts while kdebug is still set up.
     if (!insist(trace, reset_sampler))
         return explain(trace, "stop the kernel's sampler", error);
-    if (undo)
-        undo(context);
+    undo(context);
     // Any write after this one would take ownership again.
     return insist(trace, remove_buffer) || explain(trace, "free the kernel's trace buffer", error);
 }

@@ -67,8 +67,8 @@ bool kp_darwin_trace_finish(kp_darwin_trace *trace, const kp_darwin_trace_reader
 // caller does.
 typedef void kp_darwin_undo(void *context);
 
-// Gives everything back, at any point after a claim. undo may be NULL. If another tool has taken
-// over meanwhile, its setup is left alone.
+// Gives everything back, at any point after a claim. If another tool has taken over meanwhile, its
+// setup is left alone.
 bool kp_darwin_trace_release(kp_darwin_trace *trace, kp_darwin_undo *undo, void *context,
                              kp_error *error);
 

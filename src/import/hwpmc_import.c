@@ -1,6 +1,7 @@
 // Imports the log that `pmcstat -O` writes. Its records are in order only within one CPU's buffer,
 // and an idle CPU may write its first records last. So one pass cuts the file into blocks and notes
 // when each begins; a second reads them in that order, and holds only those that overlap in time.
+#include "base/text.h"
 #include "base/units.h"
 #include "formats/hwpmc/batch.h"
 #include "formats/hwpmc/decoder.h"
@@ -241,7 +242,7 @@ static void report_flaws(const importing *self) {
                 kp_show_size(self->damaged_bytes).text);
     } else if (self->is_cut || !self->is_closed) {
         kp_warn(self->log, "%s is cut off; importing the %s sample%s that it holds", name,
-                kp_show_count(self->samples).text, self->samples == 1 ? "" : "s");
+                kp_show_count(self->samples).text, kp_plural(self->samples));
     }
     if (self->abi == KP_HWPMC_OLDEST_ABI && self->execs)
         kp_note(self->log,

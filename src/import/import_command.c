@@ -18,15 +18,14 @@ static const kp_importer *find_importer(const kp_input *input, kp_error *error) 
         &kp_kdebug_importer,
         &kp_perf_importer,
         &kp_hwpmc_importer,
-        NULL,
     };
     uint8_t bytes[KP_IMPORT_HEAD_SIZE];
     kp_bytes head = kp_bytes_of(bytes, KP_MIN(input->size, sizeof bytes));
     if (!kp_input_read(input, 0, bytes, head.size, error))
         return NULL;
-    for (const kp_importer *const *importer = importers; *importer; importer++)
-        if ((*importer)->recognizes(head))
-            return *importer;
+    for (size_t i = 0; i < KP_COUNT(importers); i++)
+        if (importers[i]->recognizes(head))
+            return importers[i];
     if (kp_is_recording(head))
         kp_error_set(error, KP_UNSUPPORTED,
                      "%s is a recording already; give it to 'kprof report' or 'kprof flame'",

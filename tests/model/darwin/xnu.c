@@ -136,13 +136,6 @@ void kp_xnu_kill(kp_xnu *xnu, int pid) {
     settle_and_unlock(xnu);
 }
 
-void kp_xnu_reap(kp_xnu *xnu, int pid) {
-    xnu_process *process = lock_process(xnu, pid);
-    if (process->state == ZOMBIE)
-        process->state = REAPED;
-    pthread_mutex_unlock(&xnu->lock);
-}
-
 void kp_xnu_trace_in_background(kp_xnu *xnu, int pid) {
     xnu_process *process = xnu->ktrace.background = lock_process(xnu, pid);
     static const int steps[][2] = {{4, 100000}, {6, 0}, {3, 1}}; // SETBUF, SETUP, ENABLE
@@ -167,10 +160,6 @@ static uint64_t read_number(kp_xnu *xnu, const uint64_t *number) {
 
 uint64_t kp_xnu_now_ns(kp_xnu *xnu) {
     return kp_xnu_ns(xnu, read_number(xnu, &xnu->now));
-}
-
-uint64_t kp_xnu_call_count(kp_xnu *xnu) {
-    return read_number(xnu, &xnu->call_count);
 }
 
 uint64_t kp_xnu_lost_records(kp_xnu *xnu) {
@@ -273,16 +262,11 @@ kp_xnu_truth kp_xnu_truth_of(kp_xnu *xnu, int pid) {
     const xnu_process *process = lock_process(xnu, pid);
     kp_xnu_truth truth = {
         .running = process->state == ALIVE,
-        .status = process->status & 0x7f ? 128 + process->status : process->status >> 8,
-        .user_ns = kp_xnu_ns(xnu, process->usage.user[0]),
         .system_ns = kp_xnu_ns(xnu, process->usage.system[0]),
-        .page_faults = process->page_faults,
-        .switches = process->switches,
         .timer_samples = process->timer_samples,
         .overflow_samples = process->overflow_samples,
     };
     memcpy(truth.counts, process->usage.counts[0], sizeof truth.counts);
-    memcpy(truth.performance_counts, process->usage.counts[1], sizeof truth.counts);
     pthread_mutex_unlock(&xnu->lock);
     return truth;
 }

@@ -67,8 +67,6 @@ int kp_xnu_start(kp_xnu *xnu, const kp_xnu_program *program, kp_xnu_start_option
 void kp_xnu_release(kp_xnu *xnu, int pid);
 // As kill -9: whatever the process set up stays, but for its hold on the counters.
 void kp_xnu_kill(kp_xnu *xnu, int pid);
-// A child of the recorder stays a zombie until this.
-void kp_xnu_reap(kp_xnu *xnu, int pid);
 // Gives the process a tailspin-like trace, which any root process may take over.
 void kp_xnu_trace_in_background(kp_xnu *xnu, int pid);
 
@@ -90,7 +88,6 @@ void kp_xnu_fail_call(kp_xnu *xnu, uint64_t count, int error);
 void kp_xnu_fail_named(kp_xnu *xnu, const char *name, int error);
 // The name of the call that was made to fail; NULL until then.
 const char *kp_xnu_failed_call(kp_xnu *xnu);
-uint64_t kp_xnu_call_count(kp_xnu *xnu);
 // The names of the counted calls so far, one a line, with repeats folded: "kperf.reset",
 // "kdebug.READTR", "kpc.config", "kpep_db_create", "proc_pidinfo". Valid until the next call.
 const char *kp_xnu_history(kp_xnu *xnu);
@@ -101,10 +98,8 @@ const char *kp_xnu_leftover(kp_xnu *xnu);
 // What really happened, to compare results with. It outlasts the process, and spans its execs.
 typedef struct {
     bool running;
-    int status;
-    uint64_t user_ns, system_ns;
-    uint64_t counts[KP_XNU_EVENT_COUNT], performance_counts[KP_XNU_EVENT_COUNT];
-    uint64_t page_faults, switches;
+    uint64_t system_ns;
+    uint64_t counts[KP_XNU_EVENT_COUNT];
     uint64_t timer_samples, overflow_samples; // Taken while tracing was on, even if lost later.
 } kp_xnu_truth;
 

@@ -105,7 +105,7 @@ Test(kdebug_import, a_cut_trace_gives_an_error_or_a_prefix_of_its_records) {
     kp_records *in = make_records();
     for (variant kind = V1; kind < VARIANTS; kind++) {
         kp_buffer file = make_trace(kind, kp_buffer_bytes(&in->bytes));
-        for (size_t size = 4; size<file.size; size += size> 512 && size < 4000 ? 331 : 53) {
+        for (size_t size = 4; size < file.size; size += (size > 512 && size < 4000) ? 331 : 53) {
             kp_capture *capture = kp_capture_create();
             kp_error error;
             if (import(kp_bytes_of(file.data, size), capture, &error)) {

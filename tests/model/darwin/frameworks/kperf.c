@@ -12,49 +12,29 @@ static int call(const char *name, void *old, size_t old_size, void *replacement,
 }
 
 // 0 on failure.
-static uint32_t get(const char *name, uint32_t *argument) {
+static uint32_t get(const char *name, uint32_t classes) {
     uint32_t value = 0;
-    return call(name, &value, sizeof value, argument, argument ? sizeof *argument : 0) ? 0 : value;
+    return call(name, &value, sizeof value, &classes, sizeof classes) ? 0 : value;
 }
 
 static int set(const char *name, uint32_t value) {
     return call(name, NULL, 0, &value, sizeof value);
 }
 
-uint32_t kpc_pmu_version(void) {
-    return get("kpc.pmu_version", NULL);
-}
-
-uint32_t kpc_get_classes(void) {
-    return get("kpc.classes", NULL);
-}
-
 uint32_t kpc_get_counter_count(uint32_t classes) {
-    return get("kpc.counter_count", &classes);
+    return get("kpc.counter_count", classes);
 }
 
 uint32_t kpc_get_config_count(uint32_t classes) {
-    return get("kpc.config_count", &classes);
-}
-
-uint32_t kpc_get_counting(void) {
-    return get("kpc.counting", NULL);
+    return get("kpc.config_count", classes);
 }
 
 int kpc_set_counting(uint32_t classes) {
     return set("kpc.counting", classes);
 }
 
-uint32_t kpc_get_thread_counting(void) {
-    return get("kpc.thread_counting", NULL);
-}
-
 int kpc_set_thread_counting(uint32_t classes) {
     return set("kpc.thread_counting", classes);
-}
-
-int kpc_force_all_ctrs_get(int *forced) {
-    return call("kpc.force_all_ctrs", forced, sizeof *forced, NULL, 0);
 }
 
 int kpc_force_all_ctrs_set(int forced) {
@@ -70,32 +50,16 @@ static int set_array(const char *name, uint32_t classes, const void *array, size
     return call(name, NULL, 0, message, sizeof *message + size);
 }
 
-static int get_array(const char *name, uint64_t classes, void *array, size_t size) {
-    return size ? call(name, array, size, &classes, sizeof classes) : -1;
-}
-
 int kpc_set_config(uint32_t classes, uint64_t *words) {
     return set_array("kpc.config", classes, words, kpc_get_config_count(classes) * sizeof *words);
-}
-
-int kpc_get_config(uint32_t classes, uint64_t *words) {
-    return get_array("kpc.config", classes, words, kpc_get_config_count(classes) * sizeof *words);
 }
 
 int kpc_set_period(uint32_t classes, uint64_t *words) {
     return set_array("kpc.period", classes, words, kpc_get_counter_count(classes) * sizeof *words);
 }
 
-int kpc_get_period(uint32_t classes, uint64_t *words) {
-    return get_array("kpc.period", classes, words, kpc_get_counter_count(classes) * sizeof *words);
-}
-
 int kpc_set_actionid(uint32_t classes, uint32_t *ids) {
     return set_array("kpc.actionid", classes, ids, kpc_get_counter_count(classes) * sizeof *ids);
-}
-
-int kpc_get_actionid(uint32_t classes, uint32_t *ids) {
-    return get_array("kpc.actionid", classes, ids, kpc_get_counter_count(classes) * sizeof *ids);
 }
 
 int kpc_get_cpu_counters(bool all_cpus, uint32_t classes, int *current_cpu, uint64_t *values) {

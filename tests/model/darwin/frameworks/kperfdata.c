@@ -29,7 +29,7 @@ typedef struct {
     bool forced;
     size_t count;
     struct {
-        kpep_event *asked, *placed;
+        kpep_event *placed;
         unsigned counter;
         uint32_t flags;
     } events[MAX_EVENTS];
@@ -80,31 +80,10 @@ void kpep_db_free(kpep_db *db) {
     destroy(db);
 }
 
-int kpep_db_name(kpep_db *db, const char **name) {
-    ENTER(db && name);
-    *name = db->chip->brand;
-    return 0;
-}
-
 int kpep_db_counters_count(kpep_db *db, uint8_t classes, size_t *count) {
     ENTER(db && count);
     *count = (classes & 1 ? db->chip->fixed_count : 0) +
              (classes & 2 ? db->chip->configurable_count : 0);
-    return 0;
-}
-
-int kpep_db_aliases_count(kpep_db *db, size_t *count) {
-    ENTER(db && count);
-    *count = 2;
-    return 0;
-}
-
-int kpep_db_aliases(kpep_db *db, const char **aliases, size_t size) {
-    ENTER(db && aliases);
-    if (size < 2 * sizeof *aliases)
-        return BUFFER_TOO_SMALL;
-    aliases[0] = db->chip->events[0].alias;
-    aliases[1] = db->chip->events[1].alias;
     return 0;
 }
 
@@ -184,32 +163,9 @@ int kpep_config_add_event(kpep_config *config, kpep_event **event, uint32_t flag
             *conflicts = holders;
         return CONFLICTING_EVENTS;
     }
-    config->events[config->count].asked = *event;
     config->events[config->count].placed = placed;
     config->events[config->count].counter = (unsigned)__builtin_ctz(free_counters);
     config->events[config->count++].flags = flags;
-    return 0;
-}
-
-int kpep_config_remove_event(kpep_config *config, size_t index) {
-    ENTER(config && index < config->count);
-    memmove(config->events + index, config->events + index + 1,
-            (--config->count - index) * sizeof *config->events);
-    return 0;
-}
-
-int kpep_config_events_count(kpep_config *config, size_t *count) {
-    ENTER(config && count);
-    *count = config->count;
-    return 0;
-}
-
-int kpep_config_events(kpep_config *config, kpep_event **events, size_t size) {
-    ENTER(config && events);
-    if (size < config->count * sizeof *events)
-        return BUFFER_TOO_SMALL;
-    for (size_t i = 0; i < config->count; i++)
-        events[i] = config->events[i].asked;
     return 0;
 }
 
@@ -234,12 +190,6 @@ static size_t first_configurable_word(const kpep_config *config) {
 static size_t word_count(const kpep_config *config) {
     return first_configurable_word(config) +
            (classes_of(config) & 2 ? config->chip->configurable_count : 0);
-}
-
-int kpep_config_kpc_count(kpep_config *config, size_t *count) {
-    ENTER(config && count);
-    *count = word_count(config);
-    return 0;
 }
 
 int kpep_config_kpc(kpep_config *config, uint64_t *words, size_t size) {
