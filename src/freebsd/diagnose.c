@@ -2,8 +2,6 @@
 #include "src/freebsd/platform.h"
 #include "src/freebsd/trigger.h"
 
-enum { DEFAULT_FREQUENCY = 997 };
-
 typedef struct {
     kp_check_handler *handler;
     void *context;
@@ -41,8 +39,8 @@ static void check_events(const reporter *to, const kp_freebsd_driver *driver,
 static bool check_timer(const reporter *to, const kp_freebsd_driver *driver,
                         const kp_catalog *catalog, kp_freebsd_trigger *timer) {
     kp_error error;
-    if (!kp_freebsd_cycle_timer(driver, catalog, DEFAULT_FREQUENCY, timer) &&
-        !kp_freebsd_clock_timer(driver, DEFAULT_FREQUENCY, timer, &error)) {
+    if (!kp_freebsd_cycle_timer(driver, catalog, KP_DEFAULT_FREQUENCY, timer) &&
+        !kp_freebsd_clock_timer(driver, KP_DEFAULT_FREQUENCY, timer, &error)) {
         report_error(to, KP_CHECK_FAILS, "timer", &error);
         return kp_freebsd_clock_timer(driver, 1, timer, &error);
     }

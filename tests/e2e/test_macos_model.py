@@ -4,10 +4,10 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
+from accounts import wait_until
 from harness import BIN, assert_one_line_error, folded, info, run, weight
 
 MODEL = BIN / "kprof-model"
@@ -30,13 +30,6 @@ def reports():
 
 def assert_left_clean():
     assert [(each["moment"], each["leftover"]) for each in reports()] == [("exit", "")]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def start_recording(*flags):
