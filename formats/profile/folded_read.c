@@ -1,6 +1,7 @@
 #include "formats/profile/folded.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/profile/read.h"
 
 #include <inttypes.h>
@@ -126,6 +127,9 @@ static bool is_comment(kp_bytes line) {
 bool kp_folded_recognize(kp_bytes bytes) {
     kp_buffer storage = {0};
     kp_bytes text = decode(kp_bytes_of(bytes.data, KP_MIN(bytes.size, RECOGNIZE_BYTES)), &storage);
+    // One deep stack can be longer than that, and its count comes last.
+    if (text.size < bytes.size && !storage.data && !memchr(text.data, 0, text.size))
+        text = bytes;
     size_t good = 0, bad = 0;
     bool is_binary = false;
     while (text.size && good + bad < RECOGNIZE_LINES && !is_binary) {
@@ -164,6 +168,10 @@ static bool add_line(reader *r, kp_bytes stack, weight count, kp_error *error) {
         while (start && stack.data[start - 1] != ';')
             start--;
         kp_bytes frame = trim(kp_bytes_of(stack.data + start, end - start));
+        if (frame.size > KP_MAX_READ_NAME)
+            return kp_fail(error, KP_UNSUPPORTED,
+                           "line %" PRIu64 " has a name longer than the limit of %s", r->line,
+                           kp_show_size(KP_MAX_READ_NAME).text);
         if (frame.size)
             kp_vector_push(&r->stack, location_of(r, frame));
         if (r->stack.count > KP_MAX_READ_DEPTH)
@@ -192,10 +200,11 @@ static void skip_line(reader *r, kp_bytes line, const char *problem) {
 }
 
 static bool read_lines(reader *r, kp_bytes text, kp_error *error) {
-    while (text.size) {
+    for (size_t size = text.size; text.size;) {
         kp_bytes line = take_line(&text), stack;
         weight count = {0};
         r->line++;
+        kp_progress(r->log, "reading", size - text.size, size);
         if (!line.size)
             continue;
         const char *problem = split_line(line, &stack, &count);
@@ -259,6 +268,7 @@ bool kp_folded_read(kp_bytes bytes, const char *name, kp_profile *profile, kp_lo
     bool ok = read_lines(&r, decode(bytes, &storage), error);
     if (ok)
         add_rows(&r);
+    kp_status_clear(log);
     kp_buffer_deinit(&storage);
     kp_interner_deinit(&r.frames);
     kp_vector_deinit(&r.stack);

@@ -39,6 +39,11 @@ bool kp_gunzip(kp_bytes bytes, size_t limit, kp_buffer *out, kp_error *error) {
     z_stream stream = {.zalloc = allocate, .zfree = release};
     int status = inflateInit2(&stream, GZIP_WINDOW);
     while (status == Z_OK && out->size <= limit) {
+        // Doubling past the limit would ask for twice the memory that can be of use.
+        if (out->capacity - out->size < STEP && out->capacity >= limit / 2) {
+            out->capacity = limit + STEP;
+            out->data = kp_resize(out->data, out->capacity, 1);
+        }
         status = step(&stream, inflate, Z_NO_FLUSH, &bytes, out);
         if (status == Z_STREAM_END && kp_is_gzip(bytes))
             status = inflateReset(&stream);

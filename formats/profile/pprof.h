@@ -1,6 +1,7 @@
 // Google's pprof format. Processes and threads are labels, so a view's split and tags play no part.
 #pragma once
 
+#include "base/log.h"
 #include "base/output.h"
 #include "formats/profile/view.h"
 
@@ -18,4 +19,4 @@ uint64_t kp_pprof_write(const kp_profile *profile, const kp_view *view,
 // True when the first fields are those of a profile. Takes what is not gzipped.
 bool kp_pprof_recognize(kp_bytes bytes);
 // Reads into an empty profile. Labels other than those of a process or thread are dropped.
-bool kp_pprof_read(kp_bytes bytes, kp_profile *profile, kp_error *error);
+bool kp_pprof_read(kp_bytes bytes, kp_profile *profile, kp_log *log, kp_error *error);

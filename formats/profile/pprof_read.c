@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/profile/pprof_schema.h"
 #include "formats/profile/protobuf.h"
 #include "formats/profile/read.h"
@@ -12,6 +13,8 @@
 
 // Each entry costs far more memory than the two bytes that can declare it.
 enum { MAX_ENTRIES = 1 << 23, FIELDS_TO_RECOGNIZE = 8 };
+// Likewise, a few bytes can name a long string again, and each use costs its length.
+enum { FREE_TEXT_USE = 64 << 20, TEXT_USE_RATIO = 64 };
 
 typedef struct {
     uint64_t start, offset;
@@ -22,7 +25,9 @@ typedef struct {
 typedef struct {
     kp_bytes file;
     kp_profile *profile;
+    kp_log *log;
     kp_error *error;
+    uint64_t text_used;
     KP_VECTOR(const char *) strings;
     KP_VECTOR(mapping) mappings;
     kp_map mapping_ids, function_ids, location_ids;
@@ -47,6 +52,12 @@ static const char *string_at(reader *r, uint64_t index) {
     return index < r->strings.count ? r->strings.items[index] : "";
 }
 
+static bool use_text(reader *r, const char *text) {
+    r->text_used += strlen(text);
+    return r->text_used <= FREE_TEXT_USE + (uint64_t)TEXT_USE_RATIO * r->file.size ||
+           too_large(r, "times its own size in repeated names", TEXT_USE_RATIO);
+}
+
 static bool read_numbers(reader *r, kp_bytes message, uint64_t *numbers, size_t count) {
     return kp_proto_read_numbers(message, numbers, count) || corrupt(r, "has a malformed entry");
 }
@@ -59,6 +70,10 @@ static bool define(reader *r, kp_map *ids, uint64_t id, uint64_t number) {
 }
 
 static bool read_string(reader *r, const kp_proto_field *field) {
+    if (field->bytes.size > KP_MAX_READ_NAME)
+        return kp_fail(r->error, KP_UNSUPPORTED,
+                       "this pprof file has a name longer than the limit of %s",
+                       kp_show_size(KP_MAX_READ_NAME).text);
     r->text.size = 0;
     kp_buffer_put(&r->text, field->bytes.data, field->bytes.size);
     for (size_t i = 0; i < r->text.size; i++)
@@ -112,6 +127,8 @@ static bool read_mapping(reader *r, const kp_proto_field *field) {
         return false;
     kp_image_file image = {string_at(r, fields[KP_PPROF_MAPPING_FILE]),
                            string_at(r, fields[KP_PPROF_MAPPING_BUILD_ID]), !r->mappings.count};
+    if (!use_text(r, image.path) || !use_text(r, image.build_id))
+        return false;
     mapping entry = {.image = KP_NO_IMAGE, .code = code_of_path(image.path)};
     bool is_pseudo = !*image.path || strcmp(image.path, KP_PPROF_UNKNOWN_MAPPING) == 0 ||
                      strcmp(image.path, KP_PPROF_KERNEL_MAPPING) == 0 || entry.code == KP_CODE_JIT;
@@ -136,6 +153,9 @@ static bool read_function(reader *r, const kp_proto_field *field) {
                             .start_line = line_number(fields[KP_PPROF_FUNCTION_START_LINE])};
     if (!*function.name)
         function.name = function.system_name;
+    if (!use_text(r, function.name) || !use_text(r, function.system_name) ||
+        !use_text(r, function.file))
+        return false;
     function.is_stand_in = kp_name_is_stand_in(function.name);
     return define(r, &r->function_ids, fields[KP_PPROF_ID],
                   kp_profile_add_function(r->profile, function));
@@ -162,14 +182,18 @@ static bool read_lines(reader *r, kp_bytes location) {
     return true;
 }
 
-static void add_stand_in(reader *r, const kp_location *head) {
+static bool add_stand_in(reader *r, const kp_location *head) {
     r->text.size = 0;
-    if (head->image != KP_NO_IMAGE)
-        kp_buffer_printf(&r->text, "%s+",
-                         kp_base_name(kp_profile_image(r->profile, head->image)->path));
+    if (head->image != KP_NO_IMAGE) {
+        const char *path = kp_profile_image(r->profile, head->image)->path;
+        if (!use_text(r, path))
+            return false;
+        kp_buffer_printf(&r->text, "%s+", kp_base_name(path));
+    }
     kp_buffer_printf(&r->text, "0x%" PRIx64, head->address);
     kp_function function = {.name = kp_buffer_text(&r->text), .is_stand_in = true};
     kp_vector_push(&r->lines, (kp_line){kp_profile_add_function(r->profile, function), 0});
+    return true;
 }
 
 static bool read_location(reader *r, const kp_proto_field *field) {
@@ -186,8 +210,8 @@ static bool read_location(reader *r, const kp_proto_field *field) {
         if (head.address >= within->start)
             head.address += within->offset - within->start;
     }
-    if (!r->lines.count)
-        add_stand_in(r, &head);
+    if (!r->lines.count && !add_stand_in(r, &head))
+        return false;
     head.line_count = (uint16_t)r->lines.count;
     return define(r, &r->location_ids, fields[KP_PPROF_ID],
                   kp_profile_add_location(r->profile, &head, r->lines.items));
@@ -296,15 +320,25 @@ static bool read_comments(reader *r, const kp_proto_field *field) {
 
 static bool read_each(reader *r, unsigned id, bool (*read)(reader *, const kp_proto_field *)) {
     kp_cursor cursor = kp_cursor_over(r->file, "profile");
-    size_t count = 0;
     for (kp_proto_field field; kp_proto_next(&cursor, &field);) {
         if (field.id != id)
             continue;
-        if (id != KP_PPROF_SAMPLE && ++count > MAX_ENTRIES)
-            return too_large(r, "entries in a table", MAX_ENTRIES);
         if (!read(r, &field))
             return false;
+        if (id == KP_PPROF_SAMPLE)
+            kp_progress(r->log, "reading", cursor.offset, r->file.size);
     }
+    return true;
+}
+
+// Comes before any table is read, since one at its limit may already fill the memory.
+static bool count_entries(reader *r) {
+    size_t counts[KP_PPROF_DOC_URL + 1] = {0};
+    kp_cursor cursor = kp_cursor_over(r->file, "profile");
+    for (kp_proto_field field; kp_proto_next(&cursor, &field);)
+        if (field.id < KP_COUNT(counts) && field.id != KP_PPROF_SAMPLE &&
+            ++counts[field.id] > MAX_ENTRIES)
+            return too_large(r, "entries in a table", MAX_ENTRIES);
     return true;
 }
 
@@ -324,6 +358,8 @@ static size_t choose_default(const kp_value_types *types, const char *named) {
 static bool read_profile(reader *r) {
     kp_profile *profile = r->profile;
     uint64_t fields[KP_PPROF_DEFAULT_TYPE + 1];
+    if (!count_entries(r))
+        return false;
     if (!kp_proto_read_numbers(r->file, fields, KP_COUNT(fields)))
         return corrupt(r, "is cut off or damaged");
     if (!read_each(r, KP_PPROF_STRING, read_string) ||
@@ -345,9 +381,10 @@ static bool read_profile(reader *r) {
            (!r->bad_string || corrupt(r, "names a string that it does not hold"));
 }
 
-bool kp_pprof_read(kp_bytes bytes, kp_profile *profile, kp_error *error) {
-    reader r = {.file = bytes, .profile = profile, .error = error};
+bool kp_pprof_read(kp_bytes bytes, kp_profile *profile, kp_log *log, kp_error *error) {
+    reader r = {.file = bytes, .profile = profile, .log = log, .error = error};
     bool ok = read_profile(&r);
+    kp_status_clear(log);
     kp_vector_deinit(&r.strings);
     kp_vector_deinit(&r.mappings);
     kp_map_deinit(&r.mapping_ids);

@@ -16,7 +16,7 @@ bool kp_name_is_stand_in(const char *name) {
 static bool read_plain(kp_bytes bytes, const char *name, kp_profile *profile, kp_log *log,
                        kp_error *error) {
     bool may_be_pprof = kp_pprof_recognize(bytes);
-    if (may_be_pprof && kp_pprof_read(bytes, profile, error))
+    if (may_be_pprof && kp_pprof_read(bytes, profile, log, error))
         return true;
     // Letters are field numbers too, so a few texts start like a protocol buffer.
     if (kp_folded_recognize(bytes)) {

@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "formats/profile/profile.h"
 
-// Frames in a stack, and inlined calls at one address.
-enum { KP_MAX_READ_DEPTH = 65535, KP_MAX_READ_INLINING = 1024 };
+// Frames in a stack, inlined calls at one address, and bytes in a name or another string.
+enum { KP_MAX_READ_DEPTH = 65535, KP_MAX_READ_INLINING = 1024, KP_MAX_READ_NAME = 4 << 20 };
 
 // Tells the formats apart by content, and reads into an empty profile. KP_ABSENT when the bytes
 // are neither. Warnings give the name; errors leave that to the caller.
