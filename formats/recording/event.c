@@ -4,6 +4,18 @@
 
 #include <inttypes.h>
 
+// Names, paths and arguments are copied, some at every fork.
+enum { MAX_TEXT_SIZE = 4 * 1024 * 1024 };
+
+static const char *take_text(kp_cursor *cursor) {
+    size_t start = cursor->offset;
+    const char *text = kp_cursor_string(cursor);
+    if (cursor->offset - start <= MAX_TEXT_SIZE + 1)
+        return text;
+    kp_cursor_reject(cursor);
+    return "";
+}
+
 void kp_image_encode(const kp_image *image, kp_buffer *out) {
     kp_buffer_put_uleb(out, image->kind);
     kp_buffer_put_uleb(out, image->anchor);
@@ -17,8 +29,8 @@ void kp_image_decode(kp_cursor *cursor, kp_image *image) {
     *image = (kp_image){0};
     image->kind = (kp_image_kind)kp_cursor_uleb_up_to(cursor, KP_IMAGE_JIT);
     image->anchor = (kp_image_anchor)kp_cursor_uleb_up_to(cursor, KP_ANCHOR_ADDRESS);
-    image->path = kp_cursor_string(cursor);
-    image->hint = kp_cursor_string(cursor);
+    image->path = take_text(cursor);
+    image->hint = take_text(cursor);
     image->id_size = (uint8_t)kp_cursor_uleb_up_to(cursor, KP_MAX_IMAGE_ID_SIZE);
     kp_cursor_read(cursor, image->id, image->id_size);
     image->inode = kp_cursor_uleb(cursor);
@@ -73,7 +85,7 @@ void kp_event_encode(const kp_event *event, kp_buffer *out) {
 
 static void decode_details(kp_cursor *cursor, kp_event *event) {
     if (has_text(event->kind)) {
-        event->text = kp_cursor_string(cursor);
+        event->text = take_text(cursor);
     } else if (event->kind == KP_EVENT_MAP || event->kind == KP_EVENT_UNMAP) {
         event->map.start = kp_cursor_uleb(cursor);
         event->map.size = kp_cursor_uleb(cursor);

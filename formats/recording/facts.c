@@ -7,6 +7,8 @@
 
 // Lookups are linear, so a hostile file must not bring many.
 enum { MAX_FACTS = 8192 };
+// A writer puts all of its facts into one chunk; this keeps those of many from adding up.
+enum { MAX_TOTAL_SIZE = 64 * 1024 * 1024 };
 
 void kp_facts_deinit(kp_facts *facts) {
     for (size_t i = 0; i < facts->count; i++) {
@@ -76,10 +78,15 @@ void kp_facts_encode(const kp_facts *facts, kp_buffer *out) {
 }
 
 void kp_facts_decode(kp_facts *facts, kp_cursor *cursor) {
+    size_t total = 0;
+    for (size_t i = 0; i < facts->count; i++)
+        total += strlen(facts->items[i].key) + facts->items[i].value.size;
     for (uint64_t count = kp_cursor_uleb_up_to(cursor, MAX_FACTS); count; count--) {
         const char *key = kp_cursor_string(cursor);
         kp_bytes value = kp_cursor_sized(cursor);
-        if (facts->count > MAX_FACTS)
+        const kp_fact *old = find(facts, key);
+        total = old ? total - old->value.size + value.size : total + strlen(key) + value.size;
+        if (facts->count > MAX_FACTS || total > MAX_TOTAL_SIZE)
             kp_cursor_reject(cursor);
         if (cursor->failed)
             return;

@@ -2,6 +2,8 @@
 
 #include "symbolizer/demangle/characters.h"
 
+enum { KEPT_SYMBOLS = 2 * 1024 * 1024 };
+
 void kp_symbol_map_deinit(kp_symbol_map *map) {
     kp_vector_deinit(&map->symbols);
     kp_vector_deinit(&map->stretches);
@@ -48,6 +50,13 @@ static void add_line(kp_symbol_map *map, kp_bytes line) {
         kp_vector_push(&map->symbols, (kp_mapped_symbol){start, start + size, line});
 }
 
+// Later lines win, so the loss of earlier ones can only leave code without a name.
+static void drop_oldest(kp_symbol_map *map) {
+    kp_mapped_symbol *items = map->symbols.items;
+    memmove(items, items + map->symbols.count - KEPT_SYMBOLS, KEPT_SYMBOLS * sizeof *items);
+    map->symbols.count = KEPT_SYMBOLS;
+}
+
 void kp_symbol_map_add(kp_symbol_map *map, kp_bytes text) {
     map->stretches.count = 0;
     while (text.size) {
@@ -55,6 +64,9 @@ void kp_symbol_map_add(kp_symbol_map *map, kp_bytes text) {
         size_t length = newline ? (size_t)(newline - text.data) : text.size;
         add_line(map, kp_bytes_of(text.data, length));
         skip(&text, length + (newline != NULL));
+        size_t allowed = text.size ? 2 * KEPT_SYMBOLS - 1 : KEPT_SYMBOLS;
+        if (map->symbols.count > allowed)
+            drop_oldest(map);
     }
 }
 
