@@ -1,5 +1,7 @@
 include(GNUInstallDirs)
 install(TARGETS kprof kprof-symbolizer)
+# A libdwarf or zlib outside the system's folders must still be found after installing.
+set_target_properties(kprof kprof-symbolizer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
     DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
@@ -14,6 +16,11 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT KPROF_FUZZ)
         COMMAND kprof-describe ${share} DEPENDS kprof-describe)
     add_custom_target(manual ALL DEPENDS ${share}/man/man1/kprof.1)
     install(DIRECTORY ${share}/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR})
+    # Under /usr, Debian's zsh looks only here.
+    if(EXISTS /etc/debian_version)
+        install(FILES ${share}/zsh/site-functions/_kprof
+            DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/zsh/vendor-completions)
+    endif()
 endif()
 
 set(CPACK_GENERATOR TGZ)

@@ -1,4 +1,4 @@
-# Builds the checkout that holds this file, or the one that HOMEBREW_KPROF_GIT names.
+# Builds the checkout that HOMEBREW_KPROF_GIT names, or else the one that holds this file.
 # docs/install.md has the commands.
 class Kprof < Formula
   desc "Sampling profiler with flame graphs, hardware counters and continuous profiling"

@@ -1,10 +1,11 @@
 """What `cmake --install` gives, away from the build tree."""
 
 import re
+from pathlib import Path
 
 import pytest
 import traces
-from harness import BIN, kprof, run, tool
+from harness import BIN, compile_c, kprof, run, tool
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +18,19 @@ def prefix(tmp_path_factory):
 def test_kprof_finds_its_symbolizer_even_through_a_link(prefix, tmp_path):
     (tmp_path / "link").symlink_to(prefix / "bin/kprof")
     assert "c++;0x3000;0x4000 4" in run("./link", "symbolize", traces.two_processes()).stdout
+
+
+def test_the_installed_programs_record_and_name(prefix, live):
+    program = compile_c("../../../examples/primes.c", "primes")
+    run(prefix / "bin/kprof", "record", "-d", "300ms", "--", program.resolve())
+    assert ";count_by_division;is_prime" in run(prefix / "bin/kprof", "symbolize").stdout
+
+
+def test_zsh_searches_where_its_completion_is_installed(prefix):
+    searched = run(tool("zsh"), "-f", "-c", "print -l $fpath").stdout.split()
+    folders = [file.parent.relative_to(prefix) for file in prefix.glob("share/zsh/*/_kprof")]
+    for root in ("/usr", "/usr/local"):
+        assert any(str(Path(root) / folder) in searched for folder in folders)
 
 
 def test_each_manual_page_is_sound_and_has_every_option(prefix):
