@@ -80,7 +80,7 @@ build() {
 need_test_tools() {
     need_build_tools
     need "pkg-config=pkg-config libcriterion-dev python3-pytest git=git clang lld llvm libc6-dbg
-          golang-go=go rustc=rustc nodejs=node linux-perf=perf sudo=sudo xz-utils=xz libzstd1
+          golang-go=go rustc=rustc nodejs=node linux-perf=perf sudo=sudo xz-utils=xz zstd=zstd
           protobuf-compiler=protoc golang-github-google-pprof-dev libdevel-nytprof-perl
           chromium=chromium chromium-driver=chromedriver python3-selenium openssl=openssl
           dwz=dwz binutils=readelf python3 zsh=zsh fish=fish mandoc=mandoc file=file dpkg-dev" \

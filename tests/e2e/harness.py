@@ -53,7 +53,7 @@ def weight(stacks, *frames):
 def assert_one_line_error(result, *parts):
     assert result.stderr.count("\n") == 1, result.stderr
     for part in parts:
-        assert part in result.stderr
+        assert part in result.stderr, result.stderr
 
 
 def tool(name):

@@ -29,13 +29,17 @@ def lost(time_ns):
     return record(time_ns, 0, 0x07020008)
 
 
-def recording(path, threads, records, start_unix=START_UNIX):
-    """Imports a version 2 trace. threads is {tid: (pid, process name)}."""
+def header(threads, start_unix=START_UNIX):
+    """Of a version 2 trace. threads is {tid: (pid, process name)}."""
     head = struct.pack("<IIQIIQ256x", 0x55AA0200, len(threads), start_unix, 0, 1, 10**9)
     for tid, (pid, name) in threads.items():
         head += struct.pack("<Qi20s", tid, pid, name.encode())
+    return head + bytes(-len(head) % 4096)
+
+
+def recording(path, threads, records, start_unix=START_UNIX):
     raw = Path(f"{path}.raw")
-    raw.write_bytes(head.ljust(4096, b"\0") + b"".join(records))
+    raw.write_bytes(header(threads, start_unix) + b"".join(records))
     kprof("import", raw, "-o", path)
     raw.unlink()
     return Path(path)
