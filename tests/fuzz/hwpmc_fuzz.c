@@ -1,21 +1,8 @@
 // The bytes as a log to import and record, as records for the codec, and as the codec's columns.
 #include "formats/hwpmc/format.h"
-#include "formats/recording/writer.h"
-#include "src/import/importer.h"
+#include "tests/fuzz/import_exercise.h"
 
 enum { UNPACKED_SIZE = 4096 };
-
-static void import(kp_bytes bytes) {
-    kp_output output;
-    kp_output_init_memory(&output);
-    kp_writer *writer = kp_writer_create(&output, NULL);
-    kp_input input = kp_input_over(bytes, "input");
-    kp_error error;
-    if (kp_hwpmc_importer.run(&input, kp_writer_sink(writer), NULL, &error))
-        kp_writer_finish(writer, &error);
-    kp_writer_destroy(writer);
-    kp_output_deinit(&output);
-}
 
 static bool unpack(kp_cursor *columns, size_t size, kp_buffer *records) {
     kp_error error;
@@ -27,7 +14,7 @@ static bool unpack(kp_cursor *columns, size_t size, kp_buffer *records) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     kp_bytes bytes = kp_bytes_of(data, size);
-    import(bytes);
+    kp_exercise_importer(&kp_hwpmc_importer, bytes);
 
     kp_buffer columns[KP_COLUMN_COUNT] = {0}, out = {0};
     kp_cursor cursors[KP_COLUMN_COUNT];

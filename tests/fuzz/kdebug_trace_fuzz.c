@@ -1,4 +1,5 @@
 #include "formats/kdebug/trace_file.h"
+#include "tests/fuzz/import_exercise.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     kp_input input = kp_input_over(kp_bytes_of(data, size), "trace");
@@ -11,6 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             if (extent.offset > size || extent.size > size - extent.offset || extent.size % 64)
                 abort();
         }
+        kp_exercise_importer(&kp_kdebug_importer, kp_bytes_of(data, size));
     }
     kp_kdebug_trace_deinit(&trace);
     return 0;

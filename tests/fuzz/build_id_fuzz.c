@@ -1,0 +1,21 @@
+// The Linux recorder reads the notes of any file that a process maps, perhaps as root.
+#include "base/output.h"
+#include "src/linux/build_id.h"
+
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+#ifdef __linux__
+    kp_error error;
+    int file = kp_open_scratch_file(&error);
+    if (file < 0 || !kp_write_all(file, data, size))
+        abort();
+    kp_build_id id = kp_build_id_of_file(file);
+    if (id.size > sizeof id.bytes || (id.size && !memmem(data, size, id.bytes, id.size)))
+        abort();
+    close(file);
+#else
+    (void)data, (void)size;
+#endif
+    return 0;
+}
