@@ -93,7 +93,10 @@ void kp_dwarf_destroy(kp_dwarf *dwarf) {
 
 const char *kp_dwarf_damage(const kp_dwarf *dwarf) {
     const char *cause = kp_object_damage(dwarf->object);
-    return cause ? cause : dwarf->damage;
+    if (cause || dwarf->damage)
+        return cause ? cause : dwarf->damage;
+    bool lacks_shared = dwarf->supplement && kp_dwarf_damage(dwarf->supplement);
+    return lacks_shared ? "its dwz supplement is damaged" : NULL;
 }
 
 static void read_lines(kp_unit *unit) {

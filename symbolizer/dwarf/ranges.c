@@ -9,6 +9,7 @@ typedef struct {
     uint64_t value;
     kp_cursor cursor;
     uint64_t base;
+    bool base_is_dropped;
 } range_reader;
 
 static void add_range(range_reader *reader, uint64_t start, uint64_t end) {
@@ -32,10 +33,17 @@ static uint64_t read_indexed_address(range_reader *reader) {
     return address;
 }
 
-// Code that the linker dropped has a base of 0 or -1, from which offsets could reach real code.
+// Code that the linker dropped has a base of 0, 1 or -1, from which offsets could reach real code.
+// Before DWARF 5 it is never 0, which there announces whole addresses.
+static void set_base(range_reader *reader, uint64_t base) {
+    const kp_unit *unit = reader->unit;
+    reader->base = base;
+    reader->base_is_dropped =
+        (base || unit->encoding.version >= 5) && !kp_spans_find(&unit->dwarf->code, base);
+}
+
 static void add_relative_range(range_reader *reader, uint64_t start, uint64_t end) {
-    if (reader->base == reader->unit->root.low ||
-        kp_spans_find(&reader->unit->dwarf->code, reader->base))
+    if (!reader->base_is_dropped)
         add_range(reader, reader->base + start, reader->base + end);
 }
 
@@ -43,9 +51,9 @@ static void add_relative_range(range_reader *reader, uint64_t start, uint64_t en
 static bool read_pair(range_reader *reader) {
     uint64_t start = read_address(reader), end = read_address(reader);
     if (start == UINT64_MAX >> (64 - 8 * reader->unit->encoding.address_size))
-        reader->base = end;
+        set_base(reader, end);
     else
-        add_range(reader, reader->base + start, reader->base + end);
+        add_relative_range(reader, start, end);
     return start || end;
 }
 
@@ -60,7 +68,7 @@ static bool read_tagged(range_reader *reader) {
                      : tag == DW_RLE_offset_pair ? kp_cursor_uleb(cursor)
                                                  : read_address(reader);
     if (tag == DW_RLE_base_address || tag == DW_RLE_base_addressx)
-        reader->base = start;
+        set_base(reader, start);
     else if (tag == DW_RLE_offset_pair)
         add_relative_range(reader, start, kp_cursor_uleb(cursor));
     else if (tag == DW_RLE_startx_endx)
