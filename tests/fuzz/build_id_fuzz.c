@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "src/linux/build_id.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
