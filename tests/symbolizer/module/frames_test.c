@@ -31,6 +31,7 @@ Test(dwarf_frames, every_version_agrees_with_llvm_symbolizer) {
         const char *program = kp_test_build_elf("elf", KP_ARCH_X86_64, kp_sample_source,
                                                 kp_test_format("-Os %s", flags[i]));
         kp_test_seed("elf", kp_test_read(program));
+        kp_test_seed("build_id", kp_test_read(program));
         check_against_llvm(program);
     }
     const char *macho = kp_test_build_macho("macho", KP_ARCH_ARM64, kp_sample_source, "");
