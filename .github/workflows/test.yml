@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [macos-14, macos-15, macos-latest, ubuntu-24.04]
+        runner: [macos-15, macos-latest, ubuntu-24.04]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
     steps:
