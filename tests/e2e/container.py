@@ -19,10 +19,10 @@ def chunk(kind, payload):
     return kind, len(payload), deflater.compress(payload) + deflater.flush()
 
 
-def join(chunks, version=1):
-    parts = [checksummed(b"\x89KPROF\r\n" + struct.pack("<HH", version, 0))]
+def join(chunks):
+    parts = [checksummed(b"\x89KPROF\r\n" + struct.pack("<HH", 1, 0))]
     for number, (kind, size, stored) in enumerate(chunks):
-        fields = kind, version, number, len(stored), size, 0, zlib.crc32(stored)
+        fields = kind, 1, number, len(stored), size, 0, zlib.crc32(stored)
         parts += [checksummed(b"\xc4KPc" + struct.pack("<HHIIIQI", *fields)), stored]
     return b"".join(parts)
 
