@@ -22,7 +22,7 @@ static uint64_t *probe(const kp_interner *interner, kp_bytes key, uint64_t hash)
 
 static void grow(kp_interner *interner) {
     size_t capacity = KP_MAX(interner->capacity * 2, 16), mask = capacity - 1;
-    uint64_t *slots = kp_alloc(capacity, sizeof *slots);
+    uint64_t *slots = kp_alloc_table(capacity, sizeof *slots);
     for (size_t i = 0; i < interner->capacity; i++) {
         if (!interner->slots[i])
             continue;

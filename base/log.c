@@ -7,22 +7,22 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+static bool is_interactive(int descriptor) {
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(descriptor) && !(no_colour && *no_colour) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
 void kp_log_init(kp_log *log, FILE *stream) {
     *log = (kp_log){
         .stream = stream,
-        .interactive = kp_is_interactive(fileno(stream)),
+        .interactive = is_interactive(fileno(stream)),
         .next_progress_ns = kp_monotonic_ns() + KP_SECOND,
     };
 }
 
 kp_log *kp_afterword(kp_log *log) {
     return log && log->afterword ? log->afterword : log;
-}
-
-bool kp_is_interactive(int descriptor) {
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return isatty(descriptor) && !(no_colour && *no_colour) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 unsigned kp_terminal_columns(int descriptor) {

@@ -19,8 +19,6 @@ typedef struct kp_log {
 void kp_log_init(kp_log *log, FILE *stream);
 // The log for remarks on a result: they follow it, and are dropped if the command fails.
 kp_log *kp_afterword(kp_log *log);
-// True when colour and redrawing are welcome on this descriptor.
-bool kp_is_interactive(int descriptor);
 // The terminal's width, else $COLUMNS, else 0.
 unsigned kp_terminal_columns(int descriptor);
 

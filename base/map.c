@@ -2,15 +2,23 @@
 
 #include "base/memory.h"
 
+// Loads overlap rather than loop, since a copy of unknown length would cost more than the hash.
+static uint64_t hash_tail(kp_bytes bytes, uint64_t hash) {
+    const uint8_t *at = bytes.data;
+    size_t size = bytes.size;
+    if (size >= 8)
+        return kp_hash_mix(kp_load_u64(at + size - KP_MIN(size, 16)) ^ hash,
+                           kp_load_u64(at + size - 8));
+    if (size >= 4)
+        return kp_hash_mix(kp_load_u32(at) ^ hash, kp_load_u32(at + size - 4));
+    return size ? kp_hash_mix(at[0] ^ hash, at[size / 2] * 256U + at[size - 1]) : 0;
+}
+
 uint64_t kp_hash_bytes(kp_bytes bytes) {
-    uint64_t hash = bytes.size;
-    size_t at = 0;
-    for (; bytes.size - at >= 16; at += 16)
+    uint64_t hash = bytes.size << 32;
+    for (size_t at = 0; at + 16 < bytes.size; at += 16)
         hash += kp_hash_mix(kp_load_u64(bytes.data + at) ^ hash, kp_load_u64(bytes.data + at + 8));
-    uint64_t tail[2] = {0};
-    if (at < bytes.size)
-        memcpy(tail, bytes.data + at, bytes.size - at);
-    return kp_hash_mix(hash + kp_hash_mix(tail[0] ^ hash, tail[1]), 0);
+    return kp_hash_mix(hash + hash_tail(bytes, hash), 0);
 }
 
 void kp_map_deinit(kp_map *map) {
@@ -26,11 +34,18 @@ static size_t probe(const kp_map *map, uint64_t key) {
     return i;
 }
 
-static void grow(kp_map *map) {
+static bool holds(size_t capacity, size_t count) {
+    return count * 8 <= capacity * 5;
+}
+
+void kp_map_reserve(kp_map *map, size_t count) {
     kp_map_entry *old = map->slots;
     size_t old_capacity = map->capacity;
-    map->capacity = KP_MAX(old_capacity * 2, 16);
-    map->slots = kp_alloc(map->capacity, sizeof *map->slots);
+    if (holds(old_capacity, count))
+        return;
+    while (!holds(map->capacity, count))
+        map->capacity = KP_MAX(map->capacity * 2, 16);
+    map->slots = kp_alloc_table(map->capacity, sizeof *map->slots);
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i].key)
             map->slots[probe(map, old[i].key)] = old[i];
@@ -43,8 +58,8 @@ kp_map_value *kp_map_insert(kp_map *map, uint64_t key) {
         map->has_zero = true;
         return &map->zero.value;
     }
-    if (map->count * 8 >= map->capacity * 5)
-        grow(map);
+    if (!holds(map->capacity, map->count + 1))
+        kp_map_reserve(map, map->count + 1);
     kp_map_entry *entry = &map->slots[probe(map, key)];
     map->count += !entry->key;
     entry->key = key;

@@ -42,12 +42,20 @@ static inline kp_map_value *kp_map_find(const kp_map *map, uint64_t key) {
     return NULL;
 }
 
+// Starts to fetch key's slot from memory, for a lookup that is soon to come.
+static inline void kp_map_prefetch(const kp_map *map, uint64_t key) {
+    if (map->capacity)
+        kp_prefetch(&map->slots[kp_hash_mix(key, 0) & (map->capacity - 1)]);
+}
+
 // The pointer stored under key, or NULL.
 static inline void *kp_map_pointer(const kp_map *map, uint64_t key) {
     const kp_map_value *value = kp_map_find(map, key);
     return value ? value->pointer : NULL;
 }
 
+// Makes room for count entries in all, which spares growing step by step.
+void kp_map_reserve(kp_map *map, size_t count);
 // Finds key, or adds it with a zero value.
 kp_map_value *kp_map_insert(kp_map *map, uint64_t key) __attribute__((returns_nonnull));
 // False when it was absent.

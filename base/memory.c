@@ -16,6 +16,14 @@ void *kp_alloc(size_t count, size_t size) {
     return checked(count && size ? calloc(count, size) : calloc(1, 1));
 }
 
+void *kp_alloc_table(size_t count, size_t size) {
+    enum { SMALLEST_PAGE = 4096 };
+    uint8_t *table = kp_alloc(count, size);
+    for (size_t at = 0; at < count * size; at += SMALLEST_PAGE)
+        *(volatile uint8_t *)&table[at] = 0;
+    return table;
+}
+
 void *kp_resize(void *block, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
@@ -42,6 +50,16 @@ char *kp_format(const char *format, ...) {
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return checked(length < 0 ? NULL : text);
+}
+
+void *kp_zlib_allocate(void *unused, unsigned count, unsigned size) {
+    (void)unused;
+    return kp_resize(NULL, count, size);
+}
+
+void kp_zlib_free(void *unused, void *block) {
+    (void)unused;
+    free(block);
 }
 
 void *kp_grow(void *items, size_t *capacity, size_t needed, size_t size) {

@@ -18,6 +18,8 @@
 
 // Zeroed.
 void *kp_alloc(size_t count, size_t size) KP_NEVER_NULL;
+// The same, for a table that is read before it is written: that would make each page fault twice.
+void *kp_alloc_table(size_t count, size_t size) KP_NEVER_NULL;
 #define kp_new(type) ((type *)kp_alloc(1, sizeof(type)))
 void *kp_resize(void *block, size_t count, size_t size) KP_NEVER_NULL;
 // The copy has a NUL after its last byte.
@@ -25,6 +27,11 @@ void *kp_copy(const void *bytes, size_t size) KP_NEVER_NULL;
 // NULL gives NULL.
 char *kp_copy_string(const char *text);
 char *kp_format(const char *format, ...) KP_PRINTF(1) KP_NEVER_NULL;
+
+// For a z_stream. With these zlib cannot run out of memory, which would pass for damaged input.
+#define KP_ZLIB_ALLOCATOR .zalloc = kp_zlib_allocate, .zfree = kp_zlib_free
+void *kp_zlib_allocate(void *unused, unsigned count, unsigned size);
+void kp_zlib_free(void *unused, void *block);
 
 // A growable array; all zeros is empty. The macros evaluate the vector more than once.
 #define KP_VECTOR(type)                                                                            \

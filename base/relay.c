@@ -4,7 +4,9 @@
 
 #include <pthread.h>
 
-enum { BUFFER_COUNT = 16, BUFFER_SIZE = 256 * 1024 };
+enum { BUFFER_COUNT = 8, BUFFER_SIZE = 128 * 1024, LARGE_BUFFER = 2 << 20 };
+// As much as a main thread has. macOS would give 512 KB.
+enum { STACK_SIZE = 8 << 20 };
 
 struct kp_relay {
     const kp_relay_job *job;
@@ -22,7 +24,7 @@ kp_buffer *kp_relay_buffer(kp_relay *relay) {
 static bool consume(kp_relay *relay, kp_buffer *buffer) {
     bool wants_more = relay->job->consume(relay->job->context, kp_buffer_bytes(buffer));
     // One that has held a large chunk does not keep its size.
-    if (buffer->capacity > 16 * BUFFER_SIZE)
+    if (buffer->capacity > 2 * LARGE_BUFFER)
         kp_buffer_deinit(buffer);
     buffer->size = 0;
     return wants_more;
@@ -34,7 +36,7 @@ static bool hand_over(kp_relay *relay, bool is_last) {
         return !relay->is_stopped;
     }
     // A large buffer is waited for, which bounds the memory that the ring can hold.
-    bool is_large = kp_relay_buffer(relay)->size > 8 * BUFFER_SIZE;
+    bool is_large = kp_relay_buffer(relay)->size > LARGE_BUFFER;
     pthread_mutex_lock(&relay->lock);
     relay->filled += !relay->is_stopped;
     relay->is_finished = is_last;
@@ -58,6 +60,16 @@ static void *produce(void *argument) {
     relay->job->produce(relay->job->context, relay);
     hand_over(relay, true);
     return NULL;
+}
+
+static bool start_producer(kp_relay *relay, pthread_t *thread) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    bool ok = pthread_attr_setstacksize(&attributes, STACK_SIZE) == 0 &&
+              pthread_create(thread, &attributes, produce, relay) == 0;
+    pthread_attr_destroy(&attributes);
+    return ok;
 }
 
 static void consume_all(kp_relay *relay) {
@@ -84,7 +96,7 @@ void kp_relay_run(const kp_relay_job *job) {
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .changed = PTHREAD_COND_INITIALIZER};
     pthread_t producer;
-    if (relay.is_threaded && pthread_create(&producer, NULL, produce, &relay) == 0) {
+    if (relay.is_threaded && start_producer(&relay, &producer)) {
         consume_all(&relay);
         pthread_join(producer, NULL);
     } else {
