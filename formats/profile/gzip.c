@@ -5,17 +5,6 @@
 
 enum { GZIP_WINDOW = 16 + MAX_WBITS, STEP = 64 * 1024 };
 
-// With these zlib cannot run out of memory, which is the only way for it to fail to start.
-static void *allocate(void *unused, unsigned count, unsigned size) {
-    (void)unused;
-    return kp_alloc(count, size);
-}
-
-static void release(void *unused, void *block) {
-    (void)unused;
-    free(block);
-}
-
 // Runs one step of zlib, from the front of input to the end of out.
 static int step(z_stream *stream, int (*code)(z_stream *, int), int flush, kp_bytes *input,
                 kp_buffer *out) {
@@ -36,7 +25,7 @@ bool kp_is_gzip(kp_bytes bytes) {
 }
 
 bool kp_gunzip(kp_bytes bytes, size_t limit, kp_buffer *out, kp_error *error) {
-    z_stream stream = {.zalloc = allocate, .zfree = release};
+    z_stream stream = {KP_ZLIB_ALLOCATOR};
     int status = inflateInit2(&stream, GZIP_WINDOW);
     while (status == Z_OK && out->size <= limit) {
         // Doubling past the limit would ask for twice the memory that can be of use.
@@ -62,7 +51,7 @@ bool kp_gunzip(kp_bytes bytes, size_t limit, kp_buffer *out, kp_error *error) {
 }
 
 void kp_gzip_init(kp_gzip *gzip, int level) {
-    gzip->stream = (z_stream){.zalloc = allocate, .zfree = release};
+    gzip->stream = (z_stream){KP_ZLIB_ALLOCATOR};
     deflateInit2(&gzip->stream, level, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY);
 }
 

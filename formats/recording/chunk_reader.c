@@ -115,6 +115,7 @@ static bool inflate_exactly(kp_bytes stored, size_t size, kp_buffer *payload) {
         .avail_in = (uInt)stored.size,
         .next_out = kp_buffer_reserve(payload, size),
         .avail_out = (uInt)size,
+        KP_ZLIB_ALLOCATOR,
     };
     bool ok = inflateInit2(&inflater, -MAX_WBITS) == Z_OK &&
               inflate(&inflater, Z_FINISH) == Z_STREAM_END && !inflater.avail_out;

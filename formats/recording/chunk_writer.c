@@ -5,16 +5,6 @@
 // A shorter column shares its neighbour's Huffman tables, which cost more than they would save.
 enum { OWN_BLOCK_SIZE = 400, MAX_COLUMNS = 64 };
 
-static void *allocate(void *unused, unsigned count, unsigned size) {
-    (void)unused;
-    return kp_resize(NULL, count, size);
-}
-
-static void release(void *unused, void *block) {
-    (void)unused;
-    free(block);
-}
-
 void kp_chunk_writer_deinit(kp_chunk_writer *writer) {
     if (writer->deflater)
         deflateEnd(writer->deflater);
@@ -32,7 +22,7 @@ static z_stream *fresh_deflater(kp_chunk_writer *writer) {
         return writer->deflater;
     }
     writer->deflater = kp_new(z_stream);
-    *writer->deflater = (z_stream){.zalloc = allocate, .zfree = release};
+    *writer->deflater = (z_stream){KP_ZLIB_ALLOCATOR};
     // Raw deflate: the chunk has its own checksum.
     if (deflateInit2(writer->deflater, level_of(writer), Z_DEFLATED, -MAX_WBITS, 8,
                      Z_DEFAULT_STRATEGY) != Z_OK)

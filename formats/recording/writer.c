@@ -207,11 +207,6 @@ kp_sink *kp_writer_sink(kp_writer *writer) {
     return &writer->sink;
 }
 
-void kp_writer_watch(kp_writer *writer, kp_event_handler *handler, void *context) {
-    writer->stream.handler = handler;
-    writer->stream.context = context;
-}
-
 const kp_tasks *kp_writer_tasks(const kp_writer *writer) {
     return &writer->stream.tasks;
 }

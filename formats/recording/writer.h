@@ -14,8 +14,6 @@ kp_writer *kp_writer_create(kp_output *output, kp_log *log);
 void kp_writer_destroy(kp_writer *writer);
 
 kp_sink *kp_writer_sink(kp_writer *writer);
-// Lets handler see each event, decoded or stored, after the task table has.
-void kp_writer_watch(kp_writer *writer, kp_event_handler *handler, void *context);
 const kp_tasks *kp_writer_tasks(const kp_writer *writer);
 // Of the current file.
 const kp_totals *kp_writer_totals(const kp_writer *writer);

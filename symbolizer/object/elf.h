@@ -11,7 +11,6 @@ enum {
     KP_ELF_RELA = 4,
     KP_ELF_NOTE = 7,
     KP_ELF_NOBITS = 8,
-    KP_ELF_REL = 9,
     KP_ELF_DYNSYM = 11,
 };
 

@@ -35,8 +35,8 @@ static const char *start(kp_inflation *inflation, kp_bytes stream, uint64_t size
         return damaged;
     inflation->size = size;
     if (inflation->method == KP_COMPRESSION_ZLIB) {
-        inflation->zlib.next_in = stream.data;
-        inflation->zlib.avail_in = (uInt)stream.size;
+        inflation->zlib =
+            (z_stream){.next_in = stream.data, .avail_in = (uInt)stream.size, KP_ZLIB_ALLOCATOR};
         return inflateInit(&inflation->zlib) == Z_OK ? NULL : damaged;
     }
     kp_error error;
