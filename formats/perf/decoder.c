@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "formats/perf/images.h"
 
-// No file has it, so none is taken for an image of which only the path is known.
-#define UNMATCHED_INODE UINT64_MAX
-
 static void read_build_ids(kp_perf_decoder *decoder) {
     kp_bytes fact = kp_facts_get(decoder->decoding->facts, KP_FACT_PERF_BUILD_IDS);
     kp_cursor cursor = kp_cursor_over(fact, "build ids");
@@ -65,7 +62,7 @@ static void identify(const kp_perf_decoder *decoder, kp_perf_notice *notice) {
         kp_interner_find(&decoder->paths_with_ids, notice->text, strlen(notice->text), &number))
         notice->build_id = decoder->build_ids.items[number];
     if (!notice->inode && *notice->text == '/')
-        notice->inode = UNMATCHED_INODE;
+        notice->inode = KP_UNMATCHED_INODE;
 }
 
 // The first mapping after an exec is the program.

@@ -35,6 +35,9 @@ typedef enum {
                            // that an attachment names.
 } kp_image_anchor;
 
+// No file has it, so none is taken for an image of which only the path is known.
+#define KP_UNMATCHED_INODE UINT64_MAX
+
 typedef struct {
     kp_image_kind kind;
     kp_image_anchor anchor;

@@ -21,6 +21,8 @@ static bool is_path(kp_image_kind kind, const char *path) {
 static const char *doubt(const kp_search *search, const kp_image *image, const char *os,
                          const kp_found *candidate) {
     const kp_object_summary *summary = kp_object_summarize(candidate->object);
+    if (image->inode == KP_UNMATCHED_INODE)
+        return "nothing was recorded to show that it is the same build";
     if (image->inode && image->inode != candidate->file->inode)
         return "it was replaced after the recording (its inode differs)";
     if (search->arch && summary->arch && summary->arch != search->arch)
