@@ -15,6 +15,22 @@ void kp_perf_attrs_put(kp_buffer *fact, kp_perf_role role, const char *name, kp_
         kp_buffer_put_uleb(fact, kp_zigzag(ids->items[i] - (i ? ids->items[i - 1] : 0)));
 }
 
+static void list_fields(kp_perf_attr *attr) {
+    static const uint32_t bits[KP_PERF_FIELD_COUNT] = {
+        KP_PERF_HAS_IDENTIFIER, KP_PERF_HAS_IP,   KP_PERF_HAS_TID,
+        KP_PERF_HAS_TIME,       KP_PERF_HAS_ADDR, KP_PERF_HAS_ID,
+        KP_PERF_HAS_STREAM_ID,  KP_PERF_HAS_CPU,  KP_PERF_HAS_PERIOD,
+    };
+    static const uint8_t trailer[] = {KP_PERF_TASK,      KP_PERF_TIME, KP_PERF_ID,
+                                      KP_PERF_STREAM_ID, KP_PERF_CPU,  KP_PERF_IDENTIFIER};
+    for (size_t field = 0; field < KP_PERF_FIELD_COUNT; field++)
+        if (attr->sample_type & bits[field])
+            attr->sample_fields.items[attr->sample_fields.count++] = (uint8_t)field;
+    for (size_t i = 0; kp_perf_attr_has(attr, KP_PERF_SAMPLE_ID_ALL) && i < sizeof trailer; i++)
+        if (attr->sample_type & bits[trailer[i]])
+            attr->trailer_fields.items[attr->trailer_fields.count++] = trailer[i];
+}
+
 kp_perf_attr kp_perf_attr_parse(kp_bytes raw_attr) {
     uint8_t raw[KNOWN_ATTR_SIZE] = {0};
     if (raw_attr.size)
@@ -36,6 +52,7 @@ kp_perf_attr kp_perf_attr_parse(kp_bytes raw_attr) {
         attr.period = kp_perf_is_clock(attr.type, attr.config) ? KP_SECOND / attr.period : 0;
     if (!attr.max_stack)
         attr.max_stack = KP_PERF_DEFAULT_MAX_STACK;
+    list_fields(&attr);
     return attr;
 }
 

@@ -24,6 +24,26 @@ typedef enum {
     KP_PERF_ROLE_COUNTER = 4,  // A value and no more, whether it is read or sampled.
 } kp_perf_role;
 
+// The one-word fields, in the order that a sample has them.
+typedef enum {
+    KP_PERF_IDENTIFIER,
+    KP_PERF_IP,
+    KP_PERF_TASK, // The pid, with the tid above it.
+    KP_PERF_TIME,
+    KP_PERF_ADDR,
+    KP_PERF_ID,
+    KP_PERF_STREAM_ID,
+    KP_PERF_CPU,
+    KP_PERF_PERIOD,
+    KP_PERF_FIELD_COUNT,
+} kp_perf_field;
+
+// Which fields an attr gives its samples, or the trailers of its other records, in their order.
+typedef struct {
+    uint8_t items[KP_PERF_FIELD_COUNT];
+    uint8_t count;
+} kp_perf_fields;
+
 typedef struct {
     kp_perf_role role;
     char name[96];
@@ -32,6 +52,7 @@ typedef struct {
     uint64_t period; // 0 when it varies.
     uint64_t sample_type, read_format, flags, branch_type, user_registers;
     uint32_t stack_size, max_stack;
+    kp_perf_fields sample_fields, trailer_fields;
 } kp_perf_attr;
 
 // All zeros is empty.

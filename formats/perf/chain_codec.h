@@ -4,26 +4,18 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "base/memory.h"
+#include "formats/perf/callees.h"
 
 enum { KP_CHAIN_SHAPES, KP_CHAIN_CHOICES, KP_CHAIN_ADDRESSES, KP_CHAIN_COLUMN_COUNT };
-
-// All zeros is empty.
-typedef struct {
-    struct kp_callees *table; // By caller, with open addressing; aligned inside memory.
-    void *memory;
-    size_t capacity, count;
-} kp_chain_model;
 
 // A thread's last user frames and its last other frames, root first. All zeros is empty.
 typedef struct {
     kp_u64s user, other;
 } kp_last_chain;
 
-void kp_chain_model_deinit(kp_chain_model *model);
 void kp_last_chain_deinit(kp_last_chain *last);
 
-void kp_chain_pack(kp_chain_model *model, kp_last_chain *last, kp_bytes chain, kp_buffer *columns);
+void kp_chain_pack(kp_callers *callers, kp_last_chain *last, kp_bytes chain, kp_buffer *columns);
 // Fills exactly count entries. Damage shows in the cursors.
-void kp_chain_unpack(kp_chain_model *model, kp_last_chain *last, kp_cursor *columns, uint8_t *chain,
+void kp_chain_unpack(kp_callers *callers, kp_last_chain *last, kp_cursor *columns, uint8_t *chain,
                      size_t count);

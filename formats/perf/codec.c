@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
     kp_perf_attrs attrs;
-    kp_chain_model chains;
+    kp_callers callers;
     uint64_t last[KP_PERF_FIELD_COUNT]; // As of the last record that had each field.
     slot slots[SLOT_COUNT];
 } codec;
@@ -70,7 +70,7 @@ void kp_perf_codec_destroy(void *context) {
         kp_last_chain_deinit(&each->chain);
         kp_buffer_deinit(&each->stack.copy);
     }
-    kp_chain_model_deinit(&self->chains);
+    kp_callers_deinit(&self->callers);
     kp_perf_attrs_deinit(&self->attrs);
     free(self);
 }
@@ -142,7 +142,7 @@ static void pack_notice(codec *self, const kp_perf_record *record, kp_buffer *co
     kp_buffer_put_uleb(&columns[HEADERS], record->type);
     kp_buffer_put_uleb(&columns[HEADERS], record->misc);
     kp_buffer_put_sized(&columns[BYTES], record->body);
-    kp_perf_fields fields = kp_perf_trailer_fields(record->attr);
+    kp_perf_fields fields = record->attr->trailer_fields;
     for (size_t i = 0; i < fields.count; i++) {
         size_t field = fields.items[i];
         if (field == KP_PERF_TIME)
@@ -158,7 +158,7 @@ static void unpack_notice(codec *self, const kp_perf_attr *attr, rebuilt *out) {
     uint64_t type = kp_cursor_uleb_up_to(&columns[HEADERS], UINT32_MAX);
     put_word(out, type | kp_cursor_uleb_up_to(&columns[HEADERS], UINT16_MAX) << 32);
     unpack_bytes(out);
-    kp_perf_fields fields = kp_perf_trailer_fields(attr);
+    kp_perf_fields fields = attr->trailer_fields;
     for (size_t i = 0; i < fields.count; i++) {
         uint64_t *last = &self->last[fields.items[i]];
         *last = fields.items[i] == KP_PERF_TIME ? unpack_time(columns, *last)
@@ -200,7 +200,7 @@ static slot *pack_fields(codec *self, const kp_perf_record *record, bool has_opa
                   expected_time(self, thread, record->attr, tid));
     thread->fields[KP_PERF_TIME] = record->fields[KP_PERF_TIME];
 
-    kp_perf_fields fields = kp_perf_sample_fields(record->attr);
+    kp_perf_fields fields = record->attr->sample_fields;
     uint64_t changes = (record->misc != thread->misc ? CHANGED_MISC : 0U) |
                        (has_opaque_parts ? HAS_OPAQUE_PARTS : 0U);
     for (size_t i = 0; i < fields.count; i++) {
@@ -234,7 +234,7 @@ static slot *unpack_fields(codec *self, const kp_perf_attr *attr, bool *has_opaq
     if (changes & CHANGED_MISC)
         thread->misc = (uint16_t)kp_cursor_uleb_up_to(&columns[CHANGES], UINT16_MAX);
     put_word(out, KP_PERF_SAMPLE | (uint64_t)thread->misc << 32);
-    kp_perf_fields fields = kp_perf_sample_fields(attr);
+    kp_perf_fields fields = attr->sample_fields;
     for (size_t i = 0; i < fields.count; i++) {
         size_t field = fields.items[i];
         if (changes & (uint64_t)CHANGED_FIRST_FIELD << i)
@@ -274,7 +274,7 @@ static void pack_sample(codec *self, const kp_perf_record *record, kp_buffer *co
         pack_words(&columns[READINGS], &thread->reading, record->reading.bytes);
     if (parts & KP_PERF_HAS_CALLCHAIN) {
         kp_buffer_put_uleb(&columns[DEPTHS], record->chain.size / 8);
-        kp_chain_pack(&self->chains, &thread->chain, record->chain, &columns[CHAINS]);
+        kp_chain_pack(&self->callers, &thread->chain, record->chain, &columns[CHAINS]);
     }
     if (parts & KP_PERF_HAS_IP)
         pack_change(&columns[ADDRESSES], expected_ip(thread, record->chain),
@@ -301,7 +301,7 @@ static void unpack_sample(codec *self, const kp_perf_attr *attr, rebuilt *out) {
     if (parts & KP_PERF_HAS_CALLCHAIN) {
         size_t count = unpack_word_count(out, DEPTHS, 1);
         put_word(out, count);
-        kp_chain_unpack(&self->chains, &thread->chain, &out->columns[CHAINS], out->at, count);
+        kp_chain_unpack(&self->callers, &thread->chain, &out->columns[CHAINS], out->at, count);
         chain = kp_bytes_of(out->at, 8 * count);
         out->at += chain.size;
     }

@@ -1,16 +1,16 @@
 #include "formats/perf/order.h"
 
+#include "base/sort.h"
 #include "base/units.h"
 
 // A batch that stays in the cache while it is packed and decoded, and is well under a second long.
 enum { BATCH_SIZE = 256 * 1024 };
 #define BATCH_NS (100 * KP_MILLISECOND)
 
-typedef struct kp_perf_waiting {
-    uint64_t time_ns, offset;
-    uint32_t size;
-    bool is_event;
-} waiting;
+// What waits lies in the order's bytes, after one of these. The list has its time and its offset.
+typedef struct {
+    uint32_t size, is_event;
+} label;
 
 void kp_perf_order_deinit(kp_perf_order *order) {
     kp_vector_deinit(&order->waiting);
@@ -19,23 +19,37 @@ void kp_perf_order_deinit(kp_perf_order *order) {
     kp_buffer_deinit(&order->batch);
 }
 
+static size_t begin_item(kp_perf_order *order, uint64_t time_ns) {
+    size_t offset = order->bytes.size;
+    kp_vector_push(&order->waiting, (kp_map_entry){time_ns, {offset}});
+    kp_buffer_put(&order->bytes, &(label){0}, sizeof(label));
+    return offset;
+}
+
+static void end_item(kp_perf_order *order, size_t offset, bool is_event) {
+    label head = {(uint32_t)(order->bytes.size - offset - sizeof head), is_event};
+    memcpy(order->bytes.data + offset, &head, sizeof head);
+}
+
+static kp_bytes item_at(const kp_perf_order *order, size_t index, bool *is_event) {
+    const uint8_t *at = order->bytes.data + order->waiting.items[index].value.number;
+    label head;
+    memcpy(&head, at, sizeof head);
+    *is_event = head.is_event;
+    return kp_bytes_of(at + sizeof head, head.size);
+}
+
 void kp_perf_order_add(kp_perf_order *order, const kp_perf_record *record, uint64_t time_ns) {
-    size_t size = kp_perf_record_trim(record, kp_buffer_reserve(&order->bytes, record->bytes.size));
-    kp_vector_push(&order->waiting, (waiting){time_ns, order->bytes.size, (uint32_t)size, false});
-    order->bytes.size += size;
+    size_t offset = begin_item(order, time_ns);
+    uint8_t *room = kp_buffer_reserve(&order->bytes, record->bytes.size);
+    order->bytes.size += kp_perf_record_trim(record, room);
+    end_item(order, offset, false);
 }
 
 void kp_perf_order_add_event(kp_perf_order *order, const kp_event *event) {
-    size_t offset = order->bytes.size;
+    size_t offset = begin_item(order, event->time_ns);
     kp_event_encode(event, &order->bytes);
-    kp_vector_push(&order->waiting,
-                   (waiting){event->time_ns, offset, (uint32_t)(order->bytes.size - offset), true});
-}
-
-static int compare_waiting(const void *left, const void *right) {
-    const waiting *a = left, *b = right;
-    return a->time_ns != b->time_ns ? KP_COMPARE(a->time_ns, b->time_ns)
-                                    : KP_COMPARE(a->offset, b->offset);
+    end_item(order, offset, true);
 }
 
 static void send_batch(kp_perf_order *order, kp_sink *sink) {
@@ -55,10 +69,10 @@ static void keep_from(kp_perf_order *order, size_t first) {
     kp_buffer kept = order->spare;
     kept.size = 0;
     for (size_t i = first; i < order->waiting.count; i++) {
-        waiting item = order->waiting.items[i];
-        kp_buffer_put(&kept, order->bytes.data + item.offset, item.size);
-        item.offset = kept.size - item.size;
-        order->waiting.items[i - first] = item;
+        bool is_event;
+        kp_bytes item = item_at(order, i, &is_event);
+        order->waiting.items[i - first] = (kp_map_entry){order->waiting.items[i].key, {kept.size}};
+        kp_buffer_put(&kept, item.data - sizeof(label), sizeof(label) + item.size);
     }
     order->waiting.count -= first;
     // Copied back, so that only one of the two buffers ever grows large.
@@ -68,21 +82,23 @@ static void keep_from(kp_perf_order *order, size_t first) {
 }
 
 void kp_perf_order_release(kp_perf_order *order, uint64_t until_ns, kp_sink *sink) {
-    kp_vector_sort(&order->waiting, compare_waiting);
+    kp_sort_entries(order->waiting.items, order->waiting.count);
     size_t sent = 0;
     for (uint64_t batch_start_ns = 0; sent < order->waiting.count; sent++) {
-        const waiting *item = &order->waiting.items[sent];
-        if (item->time_ns > until_ns)
+        uint64_t time_ns = order->waiting.items[sent].key;
+        if (time_ns > until_ns)
             break;
-        if (item->is_event || order->batch.size + item->size > BATCH_SIZE ||
-            item->time_ns - batch_start_ns > BATCH_NS) {
+        bool is_event;
+        kp_bytes item = item_at(order, sent, &is_event);
+        if (is_event || order->batch.size + item.size > BATCH_SIZE ||
+            time_ns - batch_start_ns > BATCH_NS) {
             send_batch(order, sink);
-            batch_start_ns = item->time_ns;
+            batch_start_ns = time_ns;
         }
-        if (item->is_event)
-            send_event(kp_bytes_of(order->bytes.data + item->offset, item->size), sink);
+        if (is_event)
+            send_event(item, sink);
         else
-            kp_buffer_put(&order->batch, order->bytes.data + item->offset, item->size);
+            kp_buffer_put(&order->batch, item.data, item.size);
     }
     send_batch(order, sink);
     if (sent)

@@ -6,7 +6,7 @@
 #include "formats/recording/sink.h"
 
 typedef struct {
-    KP_VECTOR(struct kp_perf_waiting) waiting;
+    KP_VECTOR(kp_map_entry) waiting;
     kp_buffer bytes, spare, batch;
 } kp_perf_order;
 

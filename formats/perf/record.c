@@ -1,33 +1,10 @@
 #include "formats/perf/record.h"
 
-static const uint32_t field_bits[KP_PERF_FIELD_COUNT] = {
-    KP_PERF_HAS_IDENTIFIER, KP_PERF_HAS_IP,   KP_PERF_HAS_TID,
-    KP_PERF_HAS_TIME,       KP_PERF_HAS_ADDR, KP_PERF_HAS_ID,
-    KP_PERF_HAS_STREAM_ID,  KP_PERF_HAS_CPU,  KP_PERF_HAS_PERIOD,
-};
-
-kp_perf_fields kp_perf_sample_fields(const kp_perf_attr *attr) {
-    kp_perf_fields fields = {0};
-    for (size_t field = 0; field < KP_PERF_FIELD_COUNT; field++)
-        if (attr->sample_type & field_bits[field])
-            fields.items[fields.count++] = (uint8_t)field;
-    return fields;
-}
-
-kp_perf_fields kp_perf_trailer_fields(const kp_perf_attr *attr) {
-    static const uint8_t order[] = {KP_PERF_TASK,      KP_PERF_TIME, KP_PERF_ID,
-                                    KP_PERF_STREAM_ID, KP_PERF_CPU,  KP_PERF_IDENTIFIER};
-    kp_perf_fields fields = {0};
-    for (size_t i = 0; kp_perf_attr_has(attr, KP_PERF_SAMPLE_ID_ALL) && i < sizeof order; i++)
-        if (attr->sample_type & field_bits[order[i]])
-            fields.items[fields.count++] = order[i];
-    return fields;
-}
-
 bool kp_perf_record_take(kp_bytes *records, kp_bytes *record) {
     size_t size = records->size >= KP_PERF_HEADER_SIZE ? kp_load_u16(records->data + 6) : 0;
     if (size < KP_PERF_HEADER_SIZE || size > records->size)
         return false;
+    kp_prefetch_ahead(*records);
     *record = kp_bytes_of(records->data, size);
     *records = kp_bytes_of(records->data + size, records->size - size);
     return true;
@@ -39,8 +16,7 @@ static const kp_perf_attr *find_attr(const kp_perf_attrs *attrs, const kp_perf_r
     if (attrs->list.count == 1)
         return first;
     bool is_sample = record->type == KP_PERF_SAMPLE;
-    kp_perf_fields fields =
-        is_sample ? kp_perf_sample_fields(first) : kp_perf_trailer_fields(first);
+    kp_perf_fields fields = is_sample ? first->sample_fields : first->trailer_fields;
     uint8_t wanted = first->sample_type & KP_PERF_HAS_IDENTIFIER ? KP_PERF_IDENTIFIER : KP_PERF_ID;
     const uint8_t *field = memchr(fields.items, wanted, fields.count);
     if (!field)
@@ -77,11 +53,16 @@ static kp_bytes take_middle(kp_cursor *cursor, const kp_perf_attr *attr) {
     return bytes_since(cursor, start);
 }
 
+static inline void read_fields(kp_cursor *cursor, const kp_perf_fields *fields,
+                               kp_perf_record *record) {
+    kp_bytes words = kp_cursor_take(cursor, 8U * fields->count);
+    for (size_t i = 0; i < words.size / 8; i++)
+        record->fields[fields->items[i]] = kp_load_u64(words.data + 8 * i);
+}
+
 static void parse_sample(kp_cursor *cursor, kp_perf_record *record) {
     const kp_perf_attr *attr = record->attr;
-    for (size_t field = 0; field < KP_PERF_FIELD_COUNT; field++)
-        if (attr->sample_type & field_bits[field])
-            record->fields[field] = kp_cursor_u64(cursor);
+    read_fields(cursor, &attr->sample_fields, record);
     if (attr->sample_type & KP_PERF_HAS_READ)
         record->reading = kp_perf_reading_take(cursor, attr->read_format);
     if (attr->sample_type & KP_PERF_HAS_CALLCHAIN)
@@ -104,11 +85,10 @@ static void parse_sample(kp_cursor *cursor, kp_perf_record *record) {
 }
 
 static void parse_trailer(kp_cursor *cursor, kp_perf_record *record) {
-    kp_perf_fields fields = kp_perf_trailer_fields(record->attr);
+    const kp_perf_fields *fields = &record->attr->trailer_fields;
     // When the trailer does not fit, the size wraps around and the cursor fails.
-    record->body = kp_cursor_take(cursor, kp_cursor_left(cursor) - 8 * fields.count);
-    for (size_t i = 0; i < fields.count; i++)
-        record->fields[fields.items[i]] = kp_cursor_u64(cursor);
+    record->body = kp_cursor_take(cursor, kp_cursor_left(cursor) - 8U * fields->count);
+    read_fields(cursor, fields, record);
 }
 
 bool kp_perf_record_parse(const kp_perf_attrs *attrs, kp_bytes bytes, kp_perf_record *record) {

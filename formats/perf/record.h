@@ -4,29 +4,6 @@
 #include "formats/perf/attrs.h"
 #include "formats/perf/reading.h"
 
-// The one-word fields, in the order that a sample has them.
-typedef enum {
-    KP_PERF_IDENTIFIER,
-    KP_PERF_IP,
-    KP_PERF_TASK, // The pid, with the tid above it.
-    KP_PERF_TIME,
-    KP_PERF_ADDR,
-    KP_PERF_ID,
-    KP_PERF_STREAM_ID,
-    KP_PERF_CPU,
-    KP_PERF_PERIOD,
-    KP_PERF_FIELD_COUNT,
-} kp_perf_field;
-
-// Which fields an attr gives its samples, or the trailers of its other records, in their order.
-typedef struct {
-    uint8_t items[KP_PERF_FIELD_COUNT];
-    size_t count;
-} kp_perf_fields;
-
-kp_perf_fields kp_perf_sample_fields(const kp_perf_attr *attr);
-kp_perf_fields kp_perf_trailer_fields(const kp_perf_attr *attr);
-
 // What the attr leaves out is zero or empty.
 typedef struct {
     kp_bytes bytes; // All of it.

@@ -90,6 +90,7 @@ static void read_ring(kp_rings *rings, kp_ring *ring, kp_ring_reader *reader, vo
         size = kp_load_u16(data + at + 6);
         if (size < KP_PERF_HEADER_SIZE || size > head - tail)
             break;
+        kp_prefetch_ahead(kp_bytes_of(data + at, KP_MIN(before_end, head - tail)));
         kp_bytes record = kp_bytes_of(data + at, size);
         if (size > before_end) {
             rings->wrapped.size = 0;

@@ -14,6 +14,14 @@ void kp_perf_put_attr(kp_buffer *out, const kp_perf_attr *attr) {
     kp_buffer_put(out, words, sizeof words);
 }
 
+kp_perf_attr kp_perf_test_parsed(const kp_perf_attr *attr) {
+    kp_buffer raw = {0};
+    kp_perf_put_attr(&raw, attr);
+    kp_perf_attr parsed = kp_perf_attr_parse(kp_buffer_bytes(&raw));
+    kp_buffer_deinit(&raw);
+    return parsed;
+}
+
 kp_facts kp_perf_test_facts(const kp_perf_attr *attrs, size_t count) {
     kp_buffer list = {0}, raw = {0};
     for (size_t i = 0; i < count; i++) {

@@ -16,6 +16,8 @@ enum {
 
 // A perf_event_attr of 112 bytes.
 void kp_perf_put_attr(kp_buffer *out, const kp_perf_attr *attr);
+// As a reader would have it, with its lists of fields.
+kp_perf_attr kp_perf_test_parsed(const kp_perf_attr *attr);
 // Event n, from 0, has the ids 10 * (n + 1) and the one after it.
 kp_facts kp_perf_test_facts(const kp_perf_attr *attrs, size_t count);
 

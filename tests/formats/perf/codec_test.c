@@ -3,6 +3,8 @@
 #include "tests/formats/perf/builder.h"
 #include "tests/support/support.h"
 
+#include <zlib.h>
+
 enum { BATCHES = 3, STACK_WORDS = 64 };
 
 // Mostly from a small set, so that predictions both hit and miss.
@@ -56,8 +58,8 @@ static void put_variable_parts(kp_buffer *out, const kp_perf_attr *attr, uint64_
 static void put_random_record(kp_buffer *out, const kp_perf_attr *attrs, uint64_t *seed) {
     uint64_t which = kp_test_random(seed) % 2;
     bool is_sample = kp_test_random(seed) % 4;
-    kp_perf_fields fields =
-        (is_sample ? kp_perf_sample_fields : kp_perf_trailer_fields)(attrs + which);
+    kp_perf_attr parsed = kp_perf_test_parsed(&attrs[which]);
+    kp_perf_fields fields = is_sample ? parsed.sample_fields : parsed.trailer_fields;
     kp_buffer body = {0};
     put_words(&body, is_sample ? 0 : kp_test_random(seed) % 9, seed);
     for (size_t i = 0; i < fields.count; i++)
@@ -170,6 +172,40 @@ Test(perf_codec, more_callers_than_the_model_holds) {
         kp_perf_put_sample(&records, 10, KP_TASK(5, 5), i, kp_bytes_of(chain, sizeof chain));
     }
     cr_assert_lt(packed_size(KP_PERF_HAS_CALLCHAIN, &records), 300 * 500 * 6);
+}
+
+// Data words in chains may look like markers, or be the complements of other callers. A round trip
+// cannot show that both directions have changed alike, so the stored bytes are pinned.
+Test(perf_codec, odd_chains_keep_their_stored_form) {
+    kp_facts facts = kp_perf_test_facts(
+        &(kp_perf_attr){.sample_type = KP_USUAL_FIELDS | KP_PERF_HAS_CALLCHAIN}, 1);
+    kp_buffer records = {0}, columns[KP_COLUMN_COUNT] = {0};
+    uint64_t seed = 1, chain[1 + 40];
+    for (uint64_t i = 0; i < 25000; i++) {
+        chain[0] = 1 + kp_test_random(&seed) % 40;
+        for (size_t depth = 1; depth <= chain[0]; depth++) {
+            uint64_t kind = kp_test_random(&seed) % 20, word = kp_test_random(&seed);
+            chain[depth] = kind < 4    ? word % 600
+                           : kind < 5  ? ~(word % 600)
+                           : kind < 12 ? word >> 24
+                                       : 0x400000 + word % 50;
+        }
+        kp_perf_put_sample(&records, 10, KP_TASK(5, 5), i, kp_bytes_of(chain, 8 + 8 * chain[0]));
+    }
+    round_trip(&facts, &records, 1);
+    kp_error error;
+    void *packer = kp_perf_format.codec_create(&facts, &error);
+    kp_perf_format.pack(packer, kp_buffer_bytes(&records), columns);
+    unsigned long sum = 0;
+    for (size_t i = 0; i < KP_COLUMN_COUNT; i++) {
+        if (columns[i].size)
+            sum = crc32(sum, columns[i].data, (unsigned)columns[i].size);
+        kp_buffer_deinit(&columns[i]);
+    }
+    cr_assert_eq(sum, 0x8d71e4e7);
+    kp_perf_format.codec_destroy(packer);
+    kp_buffer_deinit(&records);
+    kp_facts_deinit(&facts);
 }
 
 Test(perf_codec, a_stack_copy_costs_only_what_changed_wherever_it_starts) {

@@ -90,6 +90,7 @@ Test(perf_decoder, registers_get_dwarf_numbers_and_only_valid_stack_is_kept) {
     for (uint64_t valid = 0; valid <= 24; valid += 12)
         kp_perf_put_sample(&raw, 10, KP_TASK(5, 5), 3000 - valid,
                            KP_WORDS(0, KP_PERF_ABI_64, 1, 6, 7, 8, 23, 24, 71, 72, 73, valid));
+    attr = kp_perf_test_parsed(&attr);
     kp_perf_attrs attrs = {.list = {&attr, 1}};
     kp_perf_order order = {0};
     kp_perf_record record;
