@@ -6,6 +6,10 @@
 
 _Static_assert(sizeof(kp_frame) == 24, "a frame is its own key, so it must have no padding");
 
+// Runs are copied in whole steps, since a loop over so few frames ends unpredictably. Their tables
+// and the stack have that much room to spare, which also holds the waiting frame.
+enum { RUN_STEP = 4 };
+
 void kp_put_thread_name(kp_buffer *out, const kp_context *context) {
     if (*context->thread)
         kp_buffer_print(out, context->thread);
@@ -27,6 +31,7 @@ static uint32_t add_plain_frame(kp_frames *frames, kp_frame_kind kind, const cha
 
 static void end_run(kp_frame_runs *runs) {
     kp_vector_push(&runs->starts, (uint32_t)runs->numbers.count);
+    kp_vector_reserve(&runs->numbers, runs->numbers.count + RUN_STEP);
 }
 
 static void add_root(kp_frames *frames, kp_buffer *name) {
@@ -109,19 +114,39 @@ void kp_frames_deinit(kp_frames *frames) {
 static inline size_t append_run(kp_u32s *stack, size_t depth, const kp_frame_runs *runs,
                                 size_t run) {
     uint32_t at = runs->starts.items[run], end = runs->starts.items[run + 1];
-    kp_vector_reserve(stack, depth + (end - at) + 1); // One more, for the waiting frame.
-    while (at < end)
-        stack->items[depth++] = runs->numbers.items[at++];
-    return depth;
+    size_t after = depth + (end - at);
+    kp_vector_reserve(stack, after + RUN_STEP);
+    do {
+        memcpy(stack->items + depth, runs->numbers.items + at, RUN_STEP * sizeof(uint32_t));
+        depth += RUN_STEP;
+    } while ((at += RUN_STEP) < end);
+    return after;
 }
 
-kp_shown_stack kp_frames_of_row(kp_frames *frames, size_t row) {
+kp_shown_stack kp_frames_of_callers(kp_frames *frames, size_t row) {
     const kp_row *key = kp_profile_row(frames->profile, row);
     kp_stack stack = kp_profile_stack(frames->profile, key->stack);
     size_t roots = append_run(&frames->stack, 0, &frames->of_context, key->context), depth = roots;
-    for (size_t i = stack.depth; i--;)
-        depth = append_run(&frames->stack, depth, &frames->of_location, stack.locations[i]);
-    if (kp_profile_context(frames->profile, key->context)->flags & KP_CONTEXT_WAITING)
-        frames->stack.items[depth++] = frames->waiting;
+    for (size_t i = stack.depth - 1; i--;)
+        depth = append_run(&frames->stack, depth, &frames->of_location, stack.callers[i]);
     return (kp_shown_stack){frames->stack.items, depth, roots};
+}
+
+static kp_shown_stack append_leaf(kp_frames *frames, size_t row, kp_shown_stack stack) {
+    const kp_profile *profile = frames->profile;
+    stack.depth = append_run(&frames->stack, stack.depth, &frames->of_location,
+                             kp_profile_row_parts(profile, row).leaf);
+    if (kp_profile_context(profile, kp_profile_row(profile, row)->context)->flags &
+        KP_CONTEXT_WAITING)
+        frames->stack.items[stack.depth++] = frames->waiting;
+    stack.frames = frames->stack.items;
+    return stack;
+}
+
+kp_shown_stack kp_frames_of_leaf(kp_frames *frames, size_t row) {
+    return append_leaf(frames, row, (kp_shown_stack){0});
+}
+
+kp_shown_stack kp_frames_of_row(kp_frames *frames, size_t row) {
+    return append_leaf(frames, row, kp_frames_of_callers(frames, row));
 }

@@ -48,8 +48,12 @@ typedef struct {
 // The profile must not change while the frames are in use.
 void kp_frames_init(kp_frames *frames, const kp_profile *profile, const kp_view *view);
 void kp_frames_deinit(kp_frames *frames);
-// The result is valid until the next call.
+// Each result is valid until the next of these calls.
 kp_shown_stack kp_frames_of_row(kp_frames *frames, size_t row);
+// Its two halves. The first is the same for rows with one context and chain; the second is never
+// empty.
+kp_shown_stack kp_frames_of_callers(kp_frames *frames, size_t row);
+kp_shown_stack kp_frames_of_leaf(kp_frames *frames, size_t row);
 
 static inline size_t kp_frame_count(const kp_frames *frames) {
     return frames->frames.keys.count;

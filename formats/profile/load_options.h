@@ -1,5 +1,5 @@
-// The flags of every command that reads INPUT. They are here because `kprof flame` checks them
-// before it records.
+// The flags of every command that reads INPUT. They are here because `kprof flame` and the agent
+// take them too.
 #pragma once
 
 #include "base/options.h"

@@ -4,6 +4,8 @@
 
 #include "base/map.h"
 
+enum { LOOKAHEAD = 8, FEW_PATHS = 8 };
+
 typedef struct {
     unsigned bits;    // For one token.
     unsigned per_key; // Tokens in a key.
@@ -23,6 +25,8 @@ uint32_t *kp_paths_add(kp_paths *paths, size_t depth, size_t row) {
 // Tokens count from 1 in a key, which leaves 0 for the end of the path.
 static void load_keys(kp_path *paths, size_t count, size_t depth, key_layout layout) {
     for (size_t i = 0; i < count; i++) {
+        if (i + LOOKAHEAD < count)
+            kp_prefetch(paths[i + LOOKAHEAD].tokens + depth);
         uint64_t key = 0;
         for (size_t at = depth; at < depth + layout.per_key; at++)
             key = key << layout.bits | (at < paths[i].depth ? paths[i].tokens[at] + 1ULL : 0);
@@ -34,6 +38,22 @@ static void swap(kp_path *a, kp_path *b) {
     kp_path held = *a;
     *a = *b;
     *b = held;
+}
+
+static bool is_after(const kp_path *a, const kp_path *b, size_t depth) {
+    while (depth < KP_MIN(a->depth, b->depth) && a->tokens[depth] == b->tokens[depth])
+        depth++;
+    return depth < KP_MIN(a->depth, b->depth) ? a->tokens[depth] > b->tokens[depth]
+                                              : a->depth > b->depth;
+}
+
+// For paths that agree up to depth. A few often agree up to their leaves, many keys further on.
+static void sort_few(kp_path *paths, size_t count, size_t depth) {
+    for (size_t i = 0; i < count; i++)
+        kp_path_prefetch(&paths[i]);
+    for (size_t i = 1; i < count; i++)
+        for (size_t at = i; at && is_after(&paths[at - 1], &paths[at], depth); at--)
+            swap(&paths[at - 1], &paths[at]);
 }
 
 static void sort(kp_path *paths, size_t count, size_t depth, key_layout layout) {
@@ -55,6 +75,10 @@ static void sort(kp_path *paths, size_t count, size_t depth, key_layout layout) 
         depth += layout.per_key;
         if (count < 2 || paths[0].depth < depth)
             return;
+        if (count <= FEW_PATHS) {
+            sort_few(paths, count, depth);
+            return;
+        }
         load_keys(paths, count, depth, layout);
     }
 }

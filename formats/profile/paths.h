@@ -24,6 +24,10 @@ uint32_t *kp_paths_add(kp_paths *paths, size_t depth, size_t row);
 // Every token must be below token_count. A path sorts before those that it is the start of.
 void kp_paths_sort(kp_paths *paths, size_t token_count);
 
+static inline void kp_path_prefetch(const kp_path *path) {
+    kp_prefetch_bytes(kp_bytes_of(path->tokens, path->depth * sizeof *path->tokens));
+}
+
 // How many tokens the two start with alike.
 static inline uint32_t kp_path_shared(const kp_path *a, const kp_path *b) {
     uint32_t shared = 0, limit = KP_MIN(a->depth, b->depth);

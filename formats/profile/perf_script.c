@@ -70,7 +70,7 @@ bool kp_perf_script_put(kp_perf_script *script, const kp_profile *profile, const
         kp_buffer_printf(out, "\t%16x " KP_WAITING_FRAME "+0x0 ([unknown])\n", 0);
     kp_stack stack = kp_profile_stack(profile, sample->stack);
     for (size_t i = 0; i < stack.depth; i++) {
-        kp_bytes lines = lines_of(script, profile, view, stack.locations[i]);
+        kp_bytes lines = lines_of(script, profile, view, kp_stack_at(stack, i));
         kp_buffer_put(out, lines.data, lines.size);
     }
     kp_buffer_put_u8(out, '\n');

@@ -3,6 +3,7 @@
 #include "formats/profile/pprof.h"
 
 #include "base/relay.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "formats/profile/gzip.h"
 #include "formats/profile/pprof_schema.h"
@@ -11,7 +12,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-enum { BATCH_SIZE = 64 * 1024, MANY_ROWS = 20000, CODE_KINDS = KP_CODE_JIT + 1 };
+enum { BATCH_SIZE = 64 * 1024, MANY_ROWS = 20000, LOOKAHEAD = 8, CODE_KINDS = KP_CODE_JIT + 1 };
 
 typedef struct {
     uint32_t *ids; // By the profile's number; 0 until used.
@@ -33,7 +34,7 @@ typedef struct {
     kp_gzip gzip;
     uint64_t size;
 
-    kp_buffer batch, message, part, text;
+    kp_buffer batch, message, part, text, callers;
     kp_interner strings;
     id_table locations, functions;
     id_table mappings; // Images, then one for each code kind without an image.
@@ -147,11 +148,17 @@ static kp_bytes labels_of(writer *w, uint32_t number) {
     return kp_buffer_bytes(out);
 }
 
-static bool write_sample(writer *w, size_t number) {
+static void encode_callers(writer *w, kp_stack stack) {
+    w->callers.size = 0;
+    for (size_t i = 0; i + 1 < stack.depth; i++)
+        kp_buffer_put_uleb(&w->callers, id_of(&w->locations, stack.callers[i]));
+}
+
+// Its callers have been encoded.
+static bool write_sample(writer *w, size_t number, uint32_t leaf) {
     const kp_row *row = kp_profile_row(w->profile, number);
-    kp_stack stack = kp_profile_stack(w->profile, row->stack);
-    for (size_t i = 0; i < stack.depth; i++)
-        kp_buffer_put_uleb(&w->part, id_of(&w->locations, stack.locations[i]));
+    kp_buffer_put_uleb(&w->part, id_of(&w->locations, leaf));
+    kp_buffer_put(&w->part, w->callers.data, w->callers.size);
     kp_proto_put_message(&w->message, KP_PPROF_SAMPLE_LOCATION, &w->part);
     for (size_t type = 0; type < w->profile->types.count; type++)
         kp_buffer_put_uleb(&w->part, (uint64_t)kp_profile_value(w->profile, number, type));
@@ -277,15 +284,35 @@ static void writer_deinit(writer *w) {
     kp_buffer_deinit(&w->message);
     kp_buffer_deinit(&w->part);
     kp_buffer_deinit(&w->text);
+    kp_buffer_deinit(&w->callers);
+}
+
+// Samples with the same callers go together, which deflate is far quicker at and makes smaller.
+static void write_samples(writer *w) {
+    kp_map_entry *order = kp_resize(NULL, w->row_count, sizeof *order);
+    for (size_t i = 0; i < w->row_count; i++) {
+        size_t row = w->options.rows ? w->options.rows[i] : i;
+        kp_stack_parts parts = kp_profile_row_parts(w->profile, row);
+        order[i] = (kp_map_entry){(uint64_t)parts.chain << 32 | parts.leaf, {row}};
+    }
+    kp_sort_entries(order, w->row_count);
+    for (size_t i = 0; i < w->row_count; i++) {
+        if (i + LOOKAHEAD < w->row_count)
+            kp_profile_prefetch_row(w->profile, order[i + LOOKAHEAD].value.number);
+        kp_stack_parts parts = {(uint32_t)order[i].key, (uint32_t)(order[i].key >> 32)};
+        if (!i || parts.chain != order[i - 1].key >> 32)
+            encode_callers(w, kp_profile_join(w->profile, parts));
+        if (!write_sample(w, order[i].value.number, parts.leaf))
+            break;
+    }
+    free(order);
 }
 
 static void encode(void *context, kp_relay *relay) {
     writer *w = context;
-    const uint32_t *rows = w->options.rows;
     w->relay = relay;
     write_header(w, w->shown);
-    for (size_t i = 0; i < w->row_count && write_sample(w, rows ? rows[i] : i); i++)
-        continue;
+    write_samples(w);
     write_tables(w);
     flush(w, 0);
 }

@@ -2,13 +2,15 @@
 
 void kp_profile_deinit(kp_profile *profile) {
     kp_interner *tables[] = {&profile->strings,   &profile->images,   &profile->functions,
-                             &profile->locations, &profile->contexts, &profile->stacks};
+                             &profile->locations, &profile->contexts, &profile->chains};
     for (size_t i = 0; i < sizeof tables / sizeof(kp_interner *); i++)
         kp_interner_deinit(tables[i]);
     for (size_t i = 0; i < KP_MAX_VALUES; i++)
         kp_vector_deinit(&profile->columns[i]);
     kp_vector_deinit(&profile->rows);
-    kp_map_deinit(&profile->row_numbers);
+    kp_vector_deinit(&profile->stacks);
+    kp_pairs_deinit(&profile->stack_numbers);
+    kp_pairs_deinit(&profile->row_numbers);
     kp_map_deinit(&profile->groups);
     kp_buffer_deinit(&profile->scratch);
     *profile = (kp_profile){0};
@@ -54,29 +56,62 @@ uint32_t kp_profile_add_context(kp_profile *profile, kp_context context) {
     return kp_intern(&profile->contexts, &context, sizeof context);
 }
 
-uint32_t kp_profile_add_stack(kp_profile *profile, const uint32_t *locations, size_t depth) {
-    return kp_intern(&profile->stacks, locations, depth * sizeof *locations);
+uint32_t kp_profile_add_chain(kp_profile *profile, const uint32_t *callers, size_t count) {
+    return kp_intern(&profile->chains, callers, count * sizeof *callers);
 }
 
-// Numbers distinct pairs from 1.
-static uint32_t number_pair(kp_map *numbers, uint32_t first, uint32_t second) {
-    kp_map_value *known = kp_map_insert(numbers, (uint64_t)first << 32 | second);
-    if (!known->number)
-        known->number = numbers->count;
-    return (uint32_t)known->number;
+static uint32_t number_stack(kp_profile *profile, kp_stack_parts parts) {
+    uint32_t number = kp_pairs_number(&profile->stack_numbers, parts.leaf, parts.chain);
+    if (number == profile->stacks.count)
+        kp_vector_push(&profile->stacks, parts);
+    return number;
+}
+
+uint32_t kp_profile_add_stack(kp_profile *profile, const uint32_t *locations, size_t depth) {
+    return number_stack(
+        profile,
+        (kp_stack_parts){locations[0], kp_profile_add_chain(profile, locations + 1, depth - 1)});
+}
+
+static uint32_t number_group(kp_profile *profile, kp_row row) {
+    kp_map_value *group = kp_map_insert(&profile->groups, (uint64_t)row.context << 32 | row.slice);
+    if (!group->number)
+        group->number = profile->groups.count;
+    return (uint32_t)group->number;
+}
+
+static uint32_t number_row(kp_profile *profile, kp_row row, uint32_t group) {
+    uint32_t number = kp_pairs_number(&profile->row_numbers, row.stack, group);
+    if (number == profile->rows.count)
+        kp_vector_push(&profile->rows, row);
+    return number;
+}
+
+void kp_profile_add_rows(kp_profile *profile, const kp_stack_parts *stacks, kp_row *rows,
+                         size_t count, uint32_t *numbers) {
+    uint32_t groups[KP_PREFETCH_GROUP];
+    for (size_t i = 0; i < count; i++)
+        kp_pairs_prefetch(&profile->stack_numbers, stacks[i].leaf, stacks[i].chain);
+    for (size_t i = 0; i < count; i++) {
+        rows[i].stack = number_stack(profile, stacks[i]);
+        groups[i] = number_group(profile, rows[i]);
+        kp_pairs_prefetch(&profile->row_numbers, rows[i].stack, groups[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        kp_profile_prefetch_row(profile, numbers[i] = number_row(profile, rows[i], groups[i]));
 }
 
 void kp_profile_add(kp_profile *profile, kp_row row, const int64_t *values) {
-    uint32_t group = number_pair(&profile->groups, row.context, row.slice);
-    uint32_t number = number_pair(&profile->row_numbers, row.stack, group) - 1;
-    if (number == profile->rows.count)
-        kp_vector_push(&profile->rows, row);
+    kp_profile_add_values(profile, number_row(profile, row, number_group(profile, row)), values);
+}
+
+void kp_profile_add_values(kp_profile *profile, uint32_t row, const int64_t *values) {
     for (size_t type = 0; type < profile->types.count; type++) {
         if (!values[type])
             continue;
-        while (profile->columns[type].count <= number)
+        while (profile->columns[type].count <= row)
             kp_vector_push(&profile->columns[type], 0);
-        int64_t *sum = &profile->columns[type].items[number];
+        int64_t *sum = &profile->columns[type].items[row];
         *sum = kp_saturating_add(*sum, values[type]);
     }
 }

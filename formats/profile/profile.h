@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
-#include "base/map.h"
+#include "base/pairs.h"
 #include "formats/recording/totals.h"
 #include "formats/recording/values.h"
 
@@ -54,12 +54,22 @@ typedef struct {
     uint32_t flags;
 } kp_context;
 
-// Location numbers, leaf first, so kernel frames come before user frames. A stack is never empty:
-// `[no stack]` and `[truncated]` are locations like any other.
+// Location numbers from the leaf outwards, so kernel frames come before user frames. A stack always
+// has a leaf: `[no stack]` and `[truncated]` are locations like any other.
 typedef struct {
-    const uint32_t *locations;
-    size_t depth;
+    uint32_t leaf;
+    const uint32_t *callers;
+    size_t depth; // With the leaf.
 } kp_stack;
+
+static inline uint32_t kp_stack_at(kp_stack stack, size_t index) {
+    return index ? stack.callers[index - 1] : stack.leaf;
+}
+
+// How a stack is stored. Many differ only in their leaves, so each chain of callers is kept once.
+typedef struct {
+    uint32_t leaf, chain;
+} kp_stack_parts;
 
 typedef struct {
     uint32_t context, stack;
@@ -79,11 +89,11 @@ typedef struct {
     kp_loss loss;
     bool damaged; // An input was cut off or damaged.
 
-    kp_interner strings, images, functions, locations, contexts, stacks;
+    kp_interner strings, images, functions, locations, contexts, chains;
+    KP_VECTOR(kp_stack_parts) stacks;
     KP_VECTOR(kp_row) rows;
-    // Finding a row is most of what a sample costs, so it takes one probe of a large table: by
-    // stack and group, where a group is a context and a slice.
-    kp_map row_numbers, groups;
+    kp_pairs stack_numbers, row_numbers;
+    kp_map groups; // A row is found by its stack and its group: a context and a slice.
     KP_VECTOR(int64_t) columns[KP_MAX_VALUES]; // By type, then row; a column may stop short.
     kp_buffer scratch;
 } kp_profile;
@@ -99,9 +109,16 @@ uint32_t kp_profile_add_location(kp_profile *profile, const kp_location *head,
 // A location with no image and one line, such as `[no stack]`.
 uint32_t kp_profile_add_marker(kp_profile *profile, const char *name);
 uint32_t kp_profile_add_context(kp_profile *profile, kp_context context);
+// Leaf first; there is at least one.
 uint32_t kp_profile_add_stack(kp_profile *profile, const uint32_t *locations, size_t depth);
+uint32_t kp_profile_add_chain(kp_profile *profile, const uint32_t *callers, size_t count);
 // Adds one value for each of the profile's types to the row. Sums stop at the ends of the range.
 void kp_profile_add(kp_profile *profile, kp_row row, const int64_t *values);
+// The same in two steps, which is quicker since the waits for memory overlap. The first adds up to
+// KP_PREFETCH_GROUP stacks, puts their numbers in the rows, and numbers those.
+void kp_profile_add_rows(kp_profile *profile, const kp_stack_parts *stacks, kp_row *rows,
+                         size_t count, uint32_t *numbers);
+void kp_profile_add_values(kp_profile *profile, uint32_t row, const int64_t *values);
 
 #define KP_PROFILE_TABLE(type, one, table)                                                         \
     static inline size_t kp_profile_##one##_count(const kp_profile *profile) {                     \
@@ -127,17 +144,28 @@ static inline const kp_row *kp_profile_row(const kp_profile *profile, size_t num
     return &profile->rows.items[number];
 }
 
-static inline size_t kp_profile_stack_count(const kp_profile *profile) {
-    return profile->stacks.keys.count;
+static inline kp_stack kp_profile_join(const kp_profile *profile, kp_stack_parts parts) {
+    kp_bytes chain = profile->chains.keys.items[parts.chain];
+    return (kp_stack){parts.leaf, (const void *)chain.data, 1 + chain.size / sizeof(uint32_t)};
 }
 
 static inline kp_stack kp_profile_stack(const kp_profile *profile, size_t number) {
-    kp_bytes key = profile->stacks.keys.items[number];
-    return (kp_stack){(const void *)key.data, key.size / sizeof(uint32_t)};
+    return kp_profile_join(profile, profile->stacks.items[number]);
+}
+
+static inline kp_stack_parts kp_profile_row_parts(const kp_profile *profile, size_t row) {
+    return profile->stacks.items[profile->rows.items[row].stack];
 }
 
 static inline int64_t kp_profile_value(const kp_profile *profile, size_t row, size_t type) {
     return row < profile->columns[type].count ? profile->columns[type].items[row] : 0;
+}
+
+static inline void kp_profile_prefetch_row(const kp_profile *profile, size_t row) {
+    kp_prefetch(&profile->rows.items[row]);
+    for (size_t type = 0; type < profile->types.count; type++)
+        if (row < profile->columns[type].count)
+            kp_prefetch(&profile->columns[type].items[row]);
 }
 
 static inline int64_t kp_saturating_add(int64_t a, int64_t b) {

@@ -10,6 +10,7 @@ enum {
     KP_FRAME_KERNEL = 1 << 0,
     KP_FRAME_RETURN = 1 << 1,    // position has been moved back by one.
     KP_FRAME_TRUNCATED = 1 << 2, // No frame: the stack was cut off here.
+    KP_FRAME_FLAG_LIMIT = 1 << 3,
 };
 
 typedef struct {

@@ -72,6 +72,10 @@ const kp_totals *kp_reader_totals(const kp_reader *reader) {
     return &reader->stream.totals;
 }
 
+bool kp_reader_is_small(const kp_reader *reader) {
+    return reader->input->size < SMALL_FILE_SIZE;
+}
+
 static void abandon_stretch(kp_reader *reader) {
     kp_stream_stop(&reader->stream, 0);
     kp_tasks_clear(&reader->stream.tasks);
@@ -191,8 +195,7 @@ bool kp_reader_run(kp_reader *reader, const kp_handlers *handlers, kp_error *err
     reader->handlers = handlers;
     reader->stream.handler = handlers->event;
     reader->stream.context = handlers->context;
-    kp_relay_run(&(kp_relay_job){write_pieces, read_pieces, reader,
-                                 .is_small = reader->input->size < SMALL_FILE_SIZE});
+    kp_relay_run(&(kp_relay_job){write_pieces, read_pieces, reader, kp_reader_is_small(reader)});
     kp_stream_stop(&reader->stream, recording->is_closed ? recording->end_ns : 0);
     kp_status_clear(reader->log);
     if (reader->failure.kind)

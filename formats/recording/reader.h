@@ -20,6 +20,8 @@ kp_reader *kp_reader_create(const kp_input *input, kp_log *log, kp_error *error)
 void kp_reader_destroy(kp_reader *reader);
 
 const kp_recording *kp_reader_recording(const kp_reader *reader);
+// Too small to be worth more threads.
+bool kp_reader_is_small(const kp_reader *reader);
 // These three are current while events are being handled.
 const kp_tasks *kp_reader_tasks(const kp_reader *reader);
 const kp_value_types *kp_reader_values(const kp_reader *reader);

@@ -30,7 +30,7 @@ static void copy_side(kp_profile *into, const kp_profile *from, bool is_baseline
         kp_stack old = kp_profile_stack(from, kp_profile_row(from, row)->stack);
         stack.count = 0;
         for (size_t i = 0; i < old.depth; i++)
-            kp_vector_push(&stack, locations[old.locations[i]]);
+            kp_vector_push(&stack, locations[kp_stack_at(old, i)]);
         kp_context context = *kp_profile_context(from, kp_profile_row(from, row)->context);
         context.flags &= ~(uint32_t)KP_CONTEXT_BASELINE;
         context.flags |= is_baseline ? KP_CONTEXT_BASELINE : 0;

@@ -63,6 +63,7 @@ static int run(kp_invocation *invocation) {
     kp_output_init_memory(&names.output);
     kp_load_request request = {.settings = &settings->load,
                                .inputs = {&path, 1},
+                               .needs_only_names = true,
                                .context = &names,
                                .observer = &observer};
     kp_profile profile = {0};

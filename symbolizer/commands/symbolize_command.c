@@ -43,6 +43,7 @@ static bool write_profile(kp_load_request request, kp_view_format format, kp_out
         request.context = &job;
     }
     request.slices = format == KP_FORMAT_HTML ? KP_FLAME_SLICES : 0;
+    request.needs_only_names = format == KP_FORMAT_FOLDED || format == KP_FORMAT_SVG;
     bool ok = kp_load(&request, &profile, log, error);
     kp_view view = kp_load_view(request.settings, &profile);
     char *title = kp_title_of(request.inputs);

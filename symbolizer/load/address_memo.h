@@ -2,6 +2,7 @@
 // here, so entries are small, lookups are inline, and a full table simply starts again.
 #pragma once
 
+#include "base/bytes.h"
 #include "base/memory.h"
 
 typedef struct {
@@ -18,24 +19,33 @@ typedef struct {
 
 void kp_address_memo_deinit(kp_address_memo *memo);
 
-// The entry for this address, or the free one where it belongs. The memo must not be empty.
-static inline kp_memo_entry *kp_address_memo_probe(const kp_address_memo *memo, uint32_t space,
-                                                   uint64_t address) {
-    size_t at = ((address ^ (uint64_t)space << 32) * 0x9e3779b97f4a7c15U) >> 43;
-    for (;; at++) {
-        kp_memo_entry *entry = &memo->entries[at & memo->mask];
-        if ((entry->address == address && entry->space == space) || !entry->space)
-            return entry;
-    }
+// Even, so that the first two places tried share a cache line.
+static inline size_t kp_address_memo_home(const kp_address_memo *memo, uint32_t space,
+                                          uint64_t address) {
+    return ((address ^ (uint64_t)space << 32) * 0x9e3779b97f4a7c15U) >> 43 & memo->mask &
+           ~(size_t)1;
 }
+
+// The entry for this address, or the free one where it belongs. The memo must not be empty.
+kp_memo_entry *kp_address_memo_probe(const kp_address_memo *memo, uint32_t space, uint64_t address);
 
 static inline bool kp_address_memo_find(const kp_address_memo *memo, uint32_t space,
                                         uint64_t address, uint32_t *meaning) {
     if (!memo->entries)
         return false;
-    const kp_memo_entry *entry = kp_address_memo_probe(memo, space, address);
+    const kp_memo_entry *entry = &memo->entries[kp_address_memo_home(memo, space, address)];
+    // A branch here could not be predicted.
+    entry += entry->address != address;
+    if (entry->address != address || entry->space != space)
+        entry = kp_address_memo_probe(memo, space, address);
     *meaning = entry->meaning;
     return entry->space != 0;
+}
+
+static inline void kp_address_memo_prefetch(const kp_address_memo *memo, uint32_t space,
+                                            uint64_t address) {
+    if (memo->entries)
+        kp_prefetch(&memo->entries[kp_address_memo_home(memo, space, address)]);
 }
 
 // The address must be absent.

@@ -121,7 +121,7 @@ static uint8_t judge(const kp_filter *filter, const kp_profile *profile, uint32_
 
 bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stack stack,
                            bool is_waiting) {
-    if (!filter->focus.count && !filter->ignore.count)
+    if (!kp_filter_reads_stacks(filter))
         return true;
     while (filter->verdicts.count < kp_profile_location_count(profile))
         kp_vector_push(&filter->verdicts, 0);
@@ -129,9 +129,9 @@ bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stac
     if (is_waiting)
         verdict |= judge_name(filter, KP_WAITING_FRAME);
     for (size_t i = 0; i < stack.depth; i++) {
-        uint8_t *known = &filter->verdicts.items[stack.locations[i]];
+        uint8_t *known = &filter->verdicts.items[kp_stack_at(stack, i)];
         if (!*known)
-            *known = judge(filter, profile, stack.locations[i]);
+            *known = judge(filter, profile, kp_stack_at(stack, i));
         verdict |= *known;
     }
     return (verdict & (IN_FOCUS | IGNORED)) == IN_FOCUS;

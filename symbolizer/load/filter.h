@@ -32,3 +32,7 @@ bool kp_filter_keeps_context(const kp_filter *filter, const kp_context *context)
 // One filter serves one profile.
 bool kp_filter_keeps_stack(kp_filter *filter, const kp_profile *profile, kp_stack stack,
                            bool is_waiting);
+
+static inline bool kp_filter_reads_stacks(const kp_filter *filter) {
+    return filter->focus.count || filter->ignore.count;
+}

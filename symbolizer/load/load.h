@@ -21,6 +21,9 @@ typedef struct {
     const kp_load_settings *settings;
     kp_strings inputs; // None means profile.kprof, or the agent's store under --since.
     uint32_t slices; // Above 0: keep a timeline of at most this many slices, if inputs have times.
+    // Lets addresses, lines, and threads that --split does not show be left out, so that far fewer
+    // stacks and rows are distinct.
+    bool needs_only_names;
     // If set, sees each sample as it is read, and inputs without timestamps are refused. False
     // stops the reading.
     bool (*watch)(void *context, const kp_profile *profile, const kp_timed_sample *sample);

@@ -35,18 +35,20 @@ static uint32_t copy_location(const job *copy, const kp_location *location) {
 static kp_stack copy_stack(job *copy, kp_stack stack) {
     copy->stack.count = 0;
     for (size_t i = 0; i < stack.depth; i++) {
-        uint32_t *known = kp_u32s_slot(&copy->locations, stack.locations[i]);
+        uint32_t *known = kp_u32s_slot(&copy->locations, kp_stack_at(stack, i));
         if (!*known)
-            *known = 1 + copy_location(copy, kp_profile_location(copy->from, stack.locations[i]));
+            *known =
+                1 + copy_location(copy, kp_profile_location(copy->from, kp_stack_at(stack, i)));
         kp_vector_push(&copy->stack, *known - 1);
     }
-    return (kp_stack){copy->stack.items, stack.depth};
+    return (kp_stack){copy->stack.items[0], copy->stack.items + 1, stack.depth};
 }
 
 // A folded line has no process of its own, but by convention its root frame names one.
 static bool keeps_context(const job *copy, kp_context context, kp_stack stack) {
     if (!*context.process) {
-        const kp_location *root = kp_profile_location(copy->from, stack.locations[stack.depth - 1]);
+        const kp_location *root =
+            kp_profile_location(copy->from, kp_stack_at(stack, stack.depth - 1));
         context.process =
             kp_profile_function(copy->from, root->lines[root->line_count - 1].function)->name;
     }
@@ -74,7 +76,7 @@ static void copy_rows(kp_loader *loader, const kp_profile *from) {
             if (columns[type] >= 0)
                 values[columns[type]] = kp_profile_value(from, i, type);
         kp_row added = {kp_profile_add_context(into, *context),
-                        kp_profile_add_stack(into, stack.locations, stack.depth)};
+                        kp_profile_add_stack(into, copy.stack.items, stack.depth)};
         kp_profile_add(into, added, values);
     }
     kp_vector_deinit(&copy.locations);

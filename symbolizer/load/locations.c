@@ -4,12 +4,12 @@
 
 #include <inttypes.h>
 
-enum { MAX_INLINE_DEPTH = 512, RECENT_FUNCTIONS = 8192 };
+enum { MAX_INLINE_DEPTH = 512 };
 
 typedef struct {
     kp_source_frame frame;
     uint32_t function;
-} recent_function;
+} known_function;
 
 // A resolver's strings stay put, so what was seen before is known by its pointers, without hashing
 // any text.
@@ -18,42 +18,51 @@ struct kp_namer {
     kp_library *library;
     kp_resolver *resolver;
     const kp_load_settings *settings;
+    bool needs_only_names;
     const kp_place *last_place;
     uint32_t last_image;
-    recent_function recent[RECENT_FUNCTIONS];
+    bool last_is_system;
+    kp_map function_places; // By a hash of a frame's pointers; counted from 1.
+    KP_VECTOR(known_function) functions;
 };
 
 kp_namer *kp_namer_create(kp_profile *profile, kp_library *library, kp_resolver *resolver,
-                          const kp_load_settings *settings) {
+                          const kp_load_request *request) {
     kp_namer *namer = kp_new(kp_namer);
     namer->profile = profile;
     namer->library = library;
     namer->resolver = resolver;
-    namer->settings = settings;
+    namer->settings = request->settings;
+    namer->needs_only_names = request->needs_only_names;
     return namer;
 }
 
 void kp_namer_destroy(kp_namer *namer) {
+    if (!namer)
+        return;
+    kp_map_deinit(&namer->function_places);
+    kp_vector_deinit(&namer->functions);
     free(namer);
 }
 
-static kp_code_kind code_kind(const kp_placed_frame *frame, const kp_image *image,
-                              const char *path) {
-    static const char *const system_folders[] = {
+static bool is_in_system_folder(const char *path) {
+    static const char *const folders[] = {
         "/System/", "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/",
     };
+    for (size_t i = 0; i < KP_COUNT(folders); i++)
+        if (kp_starts_with(path, folders[i]))
+            return true;
+    return false;
+}
+
+static kp_code_kind code_kind(const kp_placed_frame *frame, const kp_image *image, bool is_system) {
     if (frame->flags & KP_FRAME_KERNEL)
         return KP_CODE_KERNEL;
     if (!image)
         return KP_CODE_OWN;
     if (image->kind == KP_IMAGE_JIT)
         return KP_CODE_JIT;
-    if (image->kind != KP_IMAGE_FILE)
-        return KP_CODE_SYSTEM;
-    for (size_t i = 0; i < KP_COUNT(system_folders); i++)
-        if (kp_starts_with(path, system_folders[i]))
-            return KP_CODE_SYSTEM;
-    return KP_CODE_OWN;
+    return image->kind != KP_IMAGE_FILE || is_system ? KP_CODE_SYSTEM : KP_CODE_OWN;
 }
 
 static uint32_t add_image(kp_namer *namer, const kp_place *place) {
@@ -64,6 +73,7 @@ static uint32_t add_image(kp_namer *namer, const kp_place *place) {
     kp_buffer id = {0};
     kp_put_hex(&id, place->id);
     namer->last_place = place;
+    namer->last_is_system = is_in_system_folder(place->path);
     namer->last_image = kp_profile_add_image(
         namer->profile, (kp_image_file){place->path, kp_buffer_text(&id), place->is_program});
     kp_buffer_deinit(&id);
@@ -72,17 +82,22 @@ static uint32_t add_image(kp_namer *namer, const kp_place *place) {
 
 static uint32_t add_function(kp_namer *namer, const kp_source_frame *frame) {
     uint64_t hash = kp_hash_mix((uintptr_t)frame->linkage_name + (uintptr_t)frame->file,
-                                (uintptr_t)frame->name);
-    recent_function *recent = &namer->recent[hash % RECENT_FUNCTIONS];
-    const kp_source_frame *seen = &recent->frame;
+                                (uintptr_t)frame->name + ((uint64_t)frame->start_line << 32));
+    kp_map_value *place = kp_map_insert(&namer->function_places, hash);
+    if (!place->number) {
+        kp_vector_push(&namer->functions, (known_function){0});
+        place->number = namer->functions.count;
+    }
+    known_function *known = &namer->functions.items[place->number - 1];
+    const kp_source_frame *seen = &known->frame;
     if (seen->linkage_name != frame->linkage_name || seen->name != frame->name ||
         seen->file != frame->file || seen->start_line != frame->start_line) {
         kp_function function = {
             kp_library_display_name(namer->library, frame, namer->settings->full_names),
             frame->linkage_name, frame->file, frame->start_line};
-        *recent = (recent_function){*frame, kp_profile_add_function(namer->profile, function)};
+        *known = (known_function){*frame, kp_profile_add_function(namer->profile, function)};
     }
-    return recent->function;
+    return known->function;
 }
 
 // image_name may be empty.
@@ -100,7 +115,8 @@ static uint32_t add_named(kp_namer *namer, kp_location *head, const kp_place *pl
     size_t count = namer->settings->no_inline ? 1 : KP_MIN(place->frame_count, MAX_INLINE_DEPTH);
     const kp_source_frame *frames = place->frames + place->frame_count - count;
     for (size_t i = 0; i < count; i++)
-        lines[i] = (kp_line){add_function(namer, &frames[i]), frames[i].line};
+        lines[i] = (kp_line){add_function(namer, &frames[i]),
+                             namer->needs_only_names ? 0 : frames[i].line};
     head->line_count = (uint16_t)count;
     return kp_profile_add_location(namer->profile, head, lines);
 }
@@ -112,14 +128,14 @@ uint32_t kp_namer_add_location(kp_namer *namer, const kp_placed_frame *frame) {
         return kp_profile_add_marker(profile, "[truncated]");
     kp_location head = {.address = frame->position, .image = KP_NO_IMAGE};
     if (!frame->image) {
-        head.code = (uint16_t)code_kind(frame, NULL, "");
+        head.code = (uint16_t)code_kind(frame, NULL, false);
         return add_stand_in(profile, &head, "", frame->position);
     }
     const kp_image *image = kp_resolver_image(resolver, frame->image);
     const kp_place *place = kp_resolver_place(resolver, frame->image, frame->position);
-    head.code = (uint16_t)code_kind(frame, image, place->path);
-    head.address = place->offset;
+    head.address = namer->needs_only_names ? 0 : place->offset;
     head.image = add_image(namer, place);
+    head.code = (uint16_t)code_kind(frame, image, namer->last_is_system);
     if (place->frame_count)
         return add_named(namer, &head, place);
     // Without a function to group by, show the address that a disassembler or the kernel would.

@@ -7,7 +7,7 @@
 typedef struct {
     const kp_recording *recording;
     kp_resolver *resolver;
-    const kp_placer *placer;
+    const kp_numbered *numbered;
     // Added to this recording's times, it makes them Unix times; 0 when it is the only one.
     uint64_t clock_shift_ns;
     uint64_t from_ns, to_ns; // The part that --since and --until leave, on its own clock.

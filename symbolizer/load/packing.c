@@ -77,10 +77,13 @@ static void add_sample(void *context, const kp_open_recording *open,
                        const kp_numbered_sample *sample, const int64_t *values) {
     job *pack = context;
     pack->frames.count = 0;
-    for (size_t i = 0; i < sample->depth; i++) {
-        kp_placed_frame frame = *kp_placer_frame(open->placer, sample->frames[i]);
+    kp_chain chain = open->numbered->chains.items[sample->chain];
+    size_t depth = sample->leaf == KP_NO_FRAME ? 0 : 1 + chain.count;
+    for (size_t i = 0; i < depth; i++) {
+        uint32_t number = i ? chain.frames[i - 1] : sample->leaf;
+        kp_placed_frame frame = open->numbered->frames.items[number];
         if (frame.image) {
-            uint32_t *is_used = kp_u32s_slot(&pack->is_used, sample->frames[i]);
+            uint32_t *is_used = kp_u32s_slot(&pack->is_used, number);
             if (!*is_used)
                 kp_vector_push(&pack->positions, (kp_position){frame.position, frame.image});
             *is_used = true;
@@ -89,12 +92,12 @@ static void add_sample(void *context, const kp_open_recording *open,
         }
         kp_vector_push(&pack->frames, frame);
     }
-    const kp_owner *owner = kp_placer_owner(open->placer, sample->owner);
+    const kp_owner *owner = open->numbered->owners.items[sample->owner];
     pack->samples += !(owner->flags & KP_OWNER_WAITING);
     kp_packer_add(pack->packer,
                   &(kp_placed_sample){sample->time_ns + open->clock_shift_ns, sample->cpu, owner,
-                                      pack->frames.items, sample->depth, &pack->profile->types,
-                                      values, find_image, pack});
+                                      pack->frames.items, depth, &pack->profile->types, values,
+                                      find_image, pack});
 }
 
 static void add_names(void *context, kp_bytes payload) {
@@ -148,8 +151,11 @@ bool kp_pack(const kp_load_settings *settings, kp_strings inputs, kp_output *out
     static const kp_load_observer observer = {begin, add_sample, end, .is_for_sharing = true};
     kp_profile profile = {0};
     job pack = {.chunks.output = output, .profile = &profile};
-    kp_load_request request = {
-        .settings = settings, .inputs = inputs, .context = &pack, .observer = &observer};
+    kp_load_request request = {.settings = settings,
+                               .inputs = inputs,
+                               .needs_only_names = true,
+                               .context = &pack,
+                               .observer = &observer};
     bool ok = kp_load(&request, &profile, log, error) &&
               (pack.packer ||
                kp_fail(error, KP_ABSENT, "nothing was recorded in that time; widen the range"));

@@ -1,8 +1,7 @@
 #include "symbolizer/load/placer.h"
 
-#include "base/intern.h"
-#include "symbolizer/load/address_memo.h"
-#include "symbolizer/unwind/unwind.h"
+#include "base/relay.h"
+#include "symbolizer/load/stack_placer.h"
 
 typedef struct {
     uint64_t version;
@@ -10,171 +9,71 @@ typedef struct {
     uint32_t owners[2]; // Running and waiting, counted from 1.
 } cached_owner;
 
-// Where addresses are looked up: a process's mappings, then those that all processes share.
-typedef struct {
-    const kp_process *own, *shared;
-    uint64_t versions[3]; // Of the two tables of mappings, and KP_FRAME_KERNEL or 0.
-    uint32_t number;      // The same for equal versions; from 1.
-} address_space;
-
 struct kp_placer {
+    const kp_placer_client *client;
+    kp_numbered received; // The caller's thread has this, and the placer's all the rest.
+
     kp_reader *reader;
     kp_resolver *resolver;
-    const kp_placer_client *client;
-    kp_arch arch;
-    bool cuts_data_words;
+    kp_stack_placer *stacks;
+    kp_numbering numbering;
+    kp_relay *relay;
+    bool is_stopped, has_failed;
+    kp_error failure;
     uint64_t translated_samples;
-
-    kp_interner frames, owners, strings;
-    kp_interner spaces, rules;
-    // Return addresses are few and hot; exact ones are many, and would crowd them.
-    kp_address_memo returns, exact, rule_numbers;
     cached_owner threads[256];
-    address_space user, kernel; // Of the latest sample.
 
     // A packed file's numbers to ours, counted from 1.
     uint64_t stretch;
-    kp_u32s packed_images, packed_frames, packed_owners;
-
-    kp_stack_frame unwound[KP_MAX_STACK_DEPTH];
-    uint32_t stack[KP_MAX_PACKED_DEPTH];
+    kp_u32s packed_images, packed_chains, packed_owners;
+    kp_u32s chain;
 };
 
 kp_placer *kp_placer_create(kp_reader *reader, kp_resolver *resolver, bool is_for_sharing) {
-    const kp_facts *facts = &kp_reader_recording(reader)->facts;
-    const char *os = kp_facts_text(facts, KP_FACT_OS);
     kp_placer *placer = kp_new(kp_placer);
     placer->reader = reader;
     placer->resolver = resolver;
-    placer->arch = kp_arch_from_name(kp_facts_text(facts, KP_FACT_ARCH));
-    // Only Linux reports all executable memory. An imported file keeps the stacks that perf shows.
-    placer->cuts_data_words = os && strcmp(os, "linux") == 0 &&
-                              (is_for_sharing || !kp_facts_number(facts, KP_FACT_IMPORTED, 0));
+    placer->stacks = kp_stack_placer_create(reader, resolver, &placer->numbering, is_for_sharing);
     return placer;
 }
 
 void kp_placer_destroy(kp_placer *placer) {
     if (!placer)
         return;
-    kp_interner_deinit(&placer->frames);
-    kp_interner_deinit(&placer->owners);
-    kp_interner_deinit(&placer->strings);
-    kp_interner_deinit(&placer->spaces);
-    kp_interner_deinit(&placer->rules);
-    kp_address_memo_deinit(&placer->returns);
-    kp_address_memo_deinit(&placer->exact);
-    kp_address_memo_deinit(&placer->rule_numbers);
+    kp_numbered_deinit(&placer->received);
+    kp_stack_placer_destroy(placer->stacks);
+    kp_numbering_deinit(&placer->numbering);
     kp_vector_deinit(&placer->packed_images);
-    kp_vector_deinit(&placer->packed_frames);
+    kp_vector_deinit(&placer->packed_chains);
     kp_vector_deinit(&placer->packed_owners);
+    kp_vector_deinit(&placer->chain);
     free(placer);
 }
 
-const kp_placed_frame *kp_placer_frame(const kp_placer *placer, uint32_t number) {
-    return (const void *)placer->frames.keys.items[number].data;
-}
-
-const kp_owner *kp_placer_owner(const kp_placer *placer, uint32_t number) {
-    return (const void *)placer->owners.keys.items[number].data;
+const kp_numbered *kp_placer_numbered(const kp_placer *placer) {
+    return &placer->received;
 }
 
 uint64_t kp_placer_translated_samples(const kp_placer *placer) {
     return placer->translated_samples;
 }
 
-static uint32_t number_frame(kp_placer *placer, kp_placed_frame frame) {
-    return kp_intern(&placer->frames, &frame, sizeof frame);
+static bool is_wanted(const kp_placer *placer, const kp_numbered_sample *sample) {
+    return placer->client->wants(placer->client->context, sample->owner,
+                                 kp_numbering_owner(&placer->numbering, sample->owner),
+                                 sample->time_ns);
 }
 
-static uint32_t number_owner(kp_placer *placer, kp_owner owner) {
-    owner.process = kp_intern_string(&placer->strings, owner.process);
-    owner.thread = kp_intern_string(&placer->strings, owner.thread);
-    owner.command = kp_intern_string(&placer->strings, owner.command);
-    return kp_intern(&placer->owners, &owner, sizeof owner);
+static void send_batch(kp_placer *placer) {
+    kp_numbering_send(&placer->numbering, kp_relay_buffer(placer->relay));
+    placer->is_stopped |= !kp_relay_offer(placer->relay);
 }
 
-static uint32_t number_mapped_image(kp_placer *placer, kp_mapped_image *mapped) {
-    if (!mapped->handle)
-        mapped->handle = kp_resolver_add_image(placer->resolver, &mapped->image);
-    return mapped->handle;
-}
-
-// The usual cache must not name a frame even when the process's own cannot be found.
-static bool has_other_cache(const address_space *space) {
-    const kp_mapping *own = space->own ? &space->own->mappings.shared_cache : NULL;
-    const kp_mapping *usual = &space->shared->mappings.shared_cache;
-    if (!own || !own->mapped || !usual->mapped)
-        return false;
-    const kp_image *a = &own->mapped->image, *b = &usual->mapped->image;
-    return own->start != usual->start ||
-           !kp_bytes_equal(kp_bytes_of(a->id, a->id_size), kp_bytes_of(b->id, b->id_size));
-}
-
-// The first mapping whose file holds the address; failing that, the first whose size says so.
-static kp_placed_frame place(kp_placer *placer, const address_space *space, uint64_t address) {
-    const kp_mapping *candidates[2 * KP_MAX_CANDIDATES];
-    size_t count = space->own ? kp_mappings_find(&space->own->mappings, address, candidates) : 0;
-    if (space->shared && !has_other_cache(space))
-        count += kp_mappings_find(&space->shared->mappings, address, candidates + count);
-    kp_placed_frame frame = {0};
-    for (size_t i = 0; i < count; i++) {
-        const kp_mapping *mapping = candidates[i];
-        kp_placed_frame here = {address - mapping->start + mapping->position,
-                                number_mapped_image(placer, mapping->mapped)};
-        if ((count == 1 && mapping->size) ||
-            kp_resolver_place(placer->resolver, here.image, here.position)->is_inside)
-            return here;
-        if (mapping->size && !frame.image)
-            frame = here;
-    }
-    return frame;
-}
-
-static uint32_t add_frame(kp_placer *placer, const address_space *space, uint64_t address,
-                          bool is_return) {
-    kp_placed_frame frame = place(placer, space, address - is_return);
-    if (!frame.image)
-        frame.position = address;
-    frame.flags = (uint32_t)space->versions[2] | (is_return ? KP_FRAME_RETURN : 0U);
-    uint32_t number = number_frame(placer, frame);
-    kp_address_memo_add(is_return ? &placer->returns : &placer->exact,
-                        (kp_memo_entry){address, space->number, number});
-    return number;
-}
-
-static inline uint32_t frame_at(kp_placer *placer, const address_space *space, uint64_t address,
-                                bool is_return) {
-    uint32_t number;
-    return kp_address_memo_find(is_return ? &placer->returns : &placer->exact, space->number,
-                                address, &number)
-               ? number
-               : add_frame(placer, space, address, is_return);
-}
-
-static const kp_unwind_rule *find_rule(void *context, uint64_t address) {
-    kp_placer *placer = context;
-    uint32_t number;
-    if (kp_address_memo_find(&placer->rule_numbers, placer->user.number, address, &number))
-        return *(const kp_unwind_rule *const *)(const void *)placer->rules.keys.items[number].data;
-    kp_placed_frame frame = place(placer, &placer->user, address);
-    const kp_unwind_rule *rule =
-        frame.image ? kp_resolver_rule(placer->resolver, frame.image, frame.position) : NULL;
-    number = kp_intern(&placer->rules, &rule, sizeof rule);
-    kp_address_memo_add(&placer->rule_numbers,
-                        (kp_memo_entry){address, placer->user.number, number});
-    return rule;
-}
-
-static void enter_space(kp_placer *placer, address_space *space, const kp_process *own,
-                        const kp_process *shared) {
-    uint64_t versions[3] = {own ? own->mappings_version : 0, shared ? shared->mappings_version : 0,
-                            space == &placer->kernel ? KP_FRAME_KERNEL : 0};
-    space->own = own;
-    space->shared = shared;
-    if (space->number && memcmp(versions, space->versions, sizeof versions) == 0)
-        return;
-    memcpy(space->versions, versions, sizeof versions);
-    space->number = 1 + kp_intern(&placer->spaces, versions, sizeof versions);
+static void add_sample(kp_placer *placer, kp_numbered_sample sample, const kp_placed_frame *leaf,
+                       const int64_t *values) {
+    sample.value_count = (uint32_t)kp_reader_values(placer->reader)->count;
+    if (kp_numbering_add(&placer->numbering, sample, leaf, values))
+        send_batch(placer);
 }
 
 static uint32_t owner_of(kp_placer *placer, const kp_event *event, const kp_process *process) {
@@ -193,64 +92,9 @@ static uint32_t owner_of(kp_placer *placer, const kp_event *event, const kp_proc
             owner.command = process->arguments;
             owner.flags |= event->tid && process->main_tid == event->tid ? KP_OWNER_MAIN_THREAD : 0;
         }
-        cached->owners[is_wait] = number_owner(placer, owner) + 1;
+        cached->owners[is_wait] = kp_number_owner(&placer->numbering, owner) + 1;
     }
     return cached->owners[is_wait] - 1;
-}
-
-static uint32_t *put_kernel_frames(kp_placer *placer, const kp_sample *sample, uint32_t *out) {
-    if (!sample->kernel_count)
-        return out;
-    enter_space(placer, &placer->kernel,
-                kp_tasks_process(kp_reader_tasks(placer->reader), KP_PID_KERNEL), NULL);
-    size_t count = KP_MIN(sample->kernel_count, KP_MAX_STACK_DEPTH);
-    for (size_t i = 0; i < count; i++) {
-        // A zero is an address that the kernel hid.
-        bool is_return = sample->kernel[i] && (i || (sample->flags & KP_SAMPLE_KERNEL_RETURN));
-        *out++ = frame_at(placer, &placer->kernel, sample->kernel[i], is_return);
-    }
-    if ((sample->flags & KP_SAMPLE_KERNEL_TRUNCATED) || count < sample->kernel_count)
-        *out++ = number_frame(placer, (kp_placed_frame){.flags = KP_FRAME_TRUNCATED});
-    return out;
-}
-
-// Whether the first frames of the unwound stack end at a start routine or at its caller.
-static bool ends_at_start(kp_placer *placer, size_t count) {
-    for (size_t i = count > 2 ? count - 2 : 0; i < count; i++) {
-        const kp_stack_frame *frame = &placer->unwound[i];
-        const kp_unwind_rule *rule = find_rule(placer, frame->address - frame->is_return);
-        if (rule && (rule->flags & (KP_RULE_START | KP_RULE_ROOT)))
-            return true;
-    }
-    return false;
-}
-
-static uint32_t *put_user_frames(kp_placer *placer, const kp_sample *sample,
-                                 const kp_process *process, uint32_t *out) {
-    if ((sample->flags & KP_SAMPLE_TRANSLATED) || (process && process->translated)) {
-        enter_space(placer, &placer->user, NULL, NULL);
-        placer->translated_samples++;
-    } else {
-        enter_space(placer, &placer->user, process,
-                    kp_tasks_process(kp_reader_tasks(placer->reader), KP_PID_EVERY));
-    }
-    bool truncated = false;
-    size_t count =
-        kp_unwind_user_stack(placer->arch, sample, find_rule, placer, placer->unwound, &truncated);
-    for (size_t i = 0; i < count; i++) {
-        const kp_stack_frame *frame = &placer->unwound[i];
-        uint32_t number = frame_at(placer, &placer->user, frame->address, frame->is_return);
-        // Where the frame pointer is put to other use, the kernel takes the program's data for
-        // return addresses. Those words are no callers, and may be secrets.
-        if (i && placer->cuts_data_words && !kp_placer_frame(placer, number)->image) {
-            truncated = !ends_at_start(placer, i);
-            break;
-        }
-        *out++ = number;
-    }
-    if (truncated && count)
-        *out++ = number_frame(placer, (kp_placed_frame){.flags = KP_FRAME_TRUNCATED});
-    return out;
 }
 
 static void place_event(void *context, const kp_event *event) {
@@ -258,30 +102,38 @@ static void place_event(void *context, const kp_event *event) {
     if (event->kind != KP_EVENT_SAMPLE)
         return;
     const kp_process *process = kp_tasks_process(kp_reader_tasks(placer->reader), event->pid);
-    uint32_t owner = owner_of(placer, event, process);
-    if (!placer->client->wants(placer->client->context, owner, event->time_ns))
+    kp_numbered_sample sample = {event->time_ns, event->sample.cpu,
+                                 owner_of(placer, event, process)};
+    if (!is_wanted(placer, &sample))
         return;
-    uint32_t *end = put_kernel_frames(placer, &event->sample, placer->stack);
-    end = put_user_frames(placer, &event->sample, process, end);
-    kp_numbered_sample sample = {
-        event->time_ns,      event->sample.cpu, owner, placer->stack, (size_t)(end - placer->stack),
-        event->sample.values};
-    placer->client->take(placer->client->context, &sample);
+    kp_placed_stack stack = kp_place_stack(placer->stacks, &event->sample, process);
+    placer->translated_samples += stack.is_translated;
+    sample.chain = stack.chain;
+    add_sample(placer, sample, stack.has_leaf ? &stack.leaf : NULL, event->sample.values);
 }
 
-static uint32_t packed_frame(kp_placer *placer, const kp_packed_tables *tables, uint32_t number) {
-    uint32_t *known = kp_u32s_slot(&placer->packed_frames, number);
-    if (!*known) {
-        kp_placed_frame frame = tables->frames.items[number];
-        if (frame.image) {
-            uint32_t *image = kp_u32s_slot(&placer->packed_images, frame.image);
-            if (!*image)
-                *image =
-                    kp_resolver_add_image(placer->resolver, &tables->images.items[frame.image - 1]);
-            frame.image = *image;
-        }
-        *known = number_frame(placer, frame) + 1;
+static kp_placed_frame packed_frame(kp_placer *placer, const kp_packed_tables *tables,
+                                    uint32_t node) {
+    kp_placed_frame frame = tables->frames.items[tables->nodes.items[node - 1].frame];
+    frame.flags %= KP_FRAME_FLAG_LIMIT;
+    if (frame.image) {
+        uint32_t *image = kp_u32s_slot(&placer->packed_images, frame.image);
+        if (!*image)
+            *image =
+                kp_resolver_add_image(placer->resolver, &tables->images.items[frame.image - 1]);
+        frame.image = *image;
     }
+    return frame;
+}
+
+static uint32_t packed_chain(kp_placer *placer, const kp_packed_tables *tables, uint32_t node) {
+    uint32_t *known = kp_u32s_slot(&placer->packed_chains, node);
+    if (*known)
+        return *known - 1;
+    for (placer->chain.count = 0; node; node = tables->nodes.items[node - 1].caller)
+        kp_vector_push(&placer->chain,
+                       kp_number_frame(&placer->numbering, packed_frame(placer, tables, node)));
+    *known = kp_number_chain(&placer->numbering, placer->chain.items, placer->chain.count) + 1;
     return *known - 1;
 }
 
@@ -289,24 +141,47 @@ static void place_packed(void *context, const kp_packed_tables *tables,
                          const kp_packed_sample *packed) {
     kp_placer *placer = context;
     if (placer->stretch != tables->stretch)
-        placer->packed_images.count = placer->packed_frames.count = placer->packed_owners.count = 0;
+        placer->packed_images.count = placer->packed_chains.count = placer->packed_owners.count = 0;
     placer->stretch = tables->stretch;
     uint32_t *owner = kp_u32s_slot(&placer->packed_owners, packed->owner);
     if (!*owner)
-        *owner = number_owner(placer, tables->owners.items[packed->owner]) + 1;
-    kp_numbered_sample sample = {packed->time_ns, packed->cpu, *owner - 1,
-                                 placer->stack,   0,           packed->values};
-    if (!placer->client->wants(placer->client->context, sample.owner, sample.time_ns))
+        *owner = kp_number_owner(&placer->numbering, tables->owners.items[packed->owner]) + 1;
+    kp_numbered_sample sample = {packed->time_ns, packed->cpu, *owner - 1};
+    if (!is_wanted(placer, &sample))
         return;
-    for (uint32_t node = packed->node; node; node = tables->nodes.items[node - 1].caller)
-        placer->stack[sample.depth++] =
-            packed_frame(placer, tables, tables->nodes.items[node - 1].frame);
-    placer->client->take(placer->client->context, &sample);
+    uint32_t node = packed->node;
+    kp_placed_frame leaf = node ? packed_frame(placer, tables, node) : (kp_placed_frame){0};
+    sample.chain = packed_chain(placer, tables, node ? tables->nodes.items[node - 1].caller : 0);
+    add_sample(placer, sample, node ? &leaf : NULL, packed->values);
+}
+
+static void place_all(void *context, kp_relay *relay) {
+    kp_placer *placer = context;
+    placer->relay = relay;
+    kp_handlers handlers = {.event = place_event,
+                            .packed = place_packed,
+                            .context = placer,
+                            .stop = &placer->is_stopped};
+    placer->has_failed = !kp_reader_run(placer->reader, &handlers, &placer->failure);
+    send_batch(placer);
+    // The caller's tables are still growing.
+    kp_numbering_finish(&placer->numbering);
+}
+
+static bool take_batches(void *context, kp_bytes sent) {
+    kp_placer *placer = context;
+    for (kp_cursor cursor = kp_cursor_over(sent, "batches"); kp_cursor_left(&cursor);)
+        if (!placer->client->take(placer->client->context,
+                                  kp_numbered_receive(&placer->received, &cursor)))
+            return false;
+    return true;
 }
 
 bool kp_placer_run(kp_placer *placer, const kp_placer_client *client, kp_error *error) {
     placer->client = client;
-    kp_handlers handlers = {
-        .event = place_event, .packed = place_packed, .context = placer, .stop = client->stop};
-    return kp_reader_run(placer->reader, &handlers, error);
+    kp_relay_run(
+        &(kp_relay_job){place_all, take_batches, placer, kp_reader_is_small(placer->reader)});
+    if (placer->has_failed)
+        *error = placer->failure;
+    return !placer->has_failed;
 }

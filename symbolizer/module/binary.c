@@ -3,6 +3,7 @@
 #include "symbolizer/object/elf.h"
 
 enum { MAX_NAME_LENGTH = 256 * 1024 }; // Templates reach tens of kilobytes.
+enum { QUESTIONS_PER_RELEASE = 2048 };
 
 kp_binary *kp_binary_create(kp_search *search) {
     kp_binary *binary = kp_new(kp_binary);
@@ -39,6 +40,11 @@ static void add_symbols(kp_binary *binary, kp_found found) {
     kp_files_report(&binary->places->files, found.file, kp_object_damage(found.object));
 }
 
+static void release_pages(const kp_binary *binary) {
+    for (size_t i = 0; i < binary->found.all.count; i++)
+        kp_file_release_pages(binary->found.all.items[i].file);
+}
+
 static void prepare(kp_binary *binary) {
     const kp_binary_files *found = &binary->found;
     binary->is_prepared = true;
@@ -58,8 +64,7 @@ static void prepare(kp_binary *binary) {
         return;
     kp_cfi_init_eh_frame(&binary->frame_entries, binary->object);
     // A profile of a whole machine has dozens of binaries, and needs few of each one's names.
-    for (size_t i = 0; i < found->all.count; i++)
-        kp_file_release_pages(found->all.items[i].file);
+    release_pages(binary);
 }
 
 // A symbol without a size gives way to a function that .eh_frame shows to start after it.
@@ -140,6 +145,9 @@ size_t kp_binary_frames(kp_binary *binary, uint64_t address, const kp_source_fra
         if (count)
             return count;
     }
+    // Debug information is parsed once, so few of the pages read so far will be needed again.
+    if (++binary->questions % QUESTIONS_PER_RELEASE == 0)
+        release_pages(binary);
     kp_source_frames *list = &binary->frames;
     list->count = 0;
     const kp_symbol *symbol = find_symbol(binary, address);

@@ -22,6 +22,7 @@ struct kp_binary {
     kp_symbols symbols;
     kp_cfi frame_entries;
     kp_dwarf *dwarf;
+    size_t questions;
     kp_source_frames frames;
 };
 

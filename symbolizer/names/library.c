@@ -2,7 +2,10 @@
 
 #include "symbolizer/demangle/demangle.h"
 
+#include <pthread.h>
+
 struct kp_library {
+    pthread_mutex_t lock;
     kp_log *log;
     kp_modules *modules;
     kp_demangler *demangler;
@@ -19,6 +22,7 @@ struct kp_library {
 
 kp_library *kp_library_create(kp_strings symbol_folders, kp_log *log) {
     kp_library *library = kp_new(kp_library);
+    pthread_mutex_init(&library->lock, NULL);
     library->log = log;
     library->modules = kp_modules_create(symbol_folders, log);
     library->demangler = kp_demangler_create(log);
@@ -41,7 +45,16 @@ void kp_library_destroy(kp_library *library) {
     kp_interner_deinit(&library->questions);
     kp_vector_deinit(&library->display_names);
     kp_buffer_deinit(&library->scratch);
+    pthread_mutex_destroy(&library->lock);
     free(library);
+}
+
+void kp_library_lock(kp_library *library) {
+    pthread_mutex_lock(&library->lock);
+}
+
+void kp_library_unlock(kp_library *library) {
+    pthread_mutex_unlock(&library->lock);
 }
 
 kp_log *kp_library_log(const kp_library *library) {
@@ -104,6 +117,7 @@ static const char *make_display_name(kp_library *library, const kp_source_frame 
 }
 
 const char *kp_library_display_name(kp_library *library, const kp_source_frame *frame, bool full) {
+    kp_library_lock(library);
     kp_buffer *key = &library->scratch;
     key->size = 0;
     kp_buffer_put_string(key, frame->linkage_name);
@@ -112,5 +126,7 @@ const char *kp_library_display_name(kp_library *library, const kp_source_frame *
     uint32_t number = kp_intern(&library->questions, key->data, key->size);
     if (number == library->display_names.count)
         kp_vector_push(&library->display_names, make_display_name(library, frame, full));
-    return library->display_names.items[number];
+    const char *name = library->display_names.items[number];
+    kp_library_unlock(library);
+    return name;
 }

@@ -3,6 +3,10 @@
 
 #include "symbolizer/names/local_image.h"
 
+// One lock covers the library, its files and all its resolvers.
+void kp_library_lock(kp_library *library);
+void kp_library_unlock(kp_library *library);
+
 kp_log *kp_library_log(const kp_library *library);
 kp_answer_store *kp_library_store(kp_library *library);
 // The copy lasts as long as the library, and equal bytes give equal pointers.

@@ -18,10 +18,11 @@ typedef struct {
     kp_image image;
     uint64_t inode_to_save;
     kp_answers given;
-    bool is_prepared;      // The next two have been looked for.
-    kp_answers *saved;     // Or NULL.
-    attached *attachments; // Or NULL.
-    kp_local_image *local; // NULL until it is needed.
+    kp_map from_symbols, outside; // Places that were made here, by position.
+    bool is_prepared;             // The next two have been looked for.
+    kp_answers *saved;            // Or NULL.
+    attached *attachments;        // Or NULL.
+    kp_local_image *local;        // NULL until it is needed.
     bool has_local_file;
     bool is_rewritten; // Its file has the recorded inode, but is newer than the recording.
 } image_state;
@@ -40,6 +41,7 @@ struct kp_resolver {
     registry images, attachments, saved;
     kp_answer_store store; // For what comes from the recording itself.
     kp_buffer scratch;
+    bool forgoes_saving;
 };
 
 // A new value is zeroed.
@@ -66,8 +68,11 @@ static void registry_deinit(registry *things, void (*deinit)(void *value)) {
     kp_interner_deinit(&things->keys);
 }
 
-static void deinit_image(void *state) {
-    kp_answers_deinit(&((image_state *)state)->given);
+static void deinit_image(void *value) {
+    image_state *state = value;
+    kp_answers_deinit(&state->given);
+    kp_map_deinit(&state->from_symbols);
+    kp_map_deinit(&state->outside);
 }
 
 static void deinit_attached(void *value) {
@@ -108,6 +113,10 @@ void kp_resolver_destroy(kp_resolver *resolver) {
     free(resolver);
 }
 
+void kp_resolver_forgo_saving(kp_resolver *resolver) {
+    resolver->forgoes_saving = true;
+}
+
 void kp_resolver_attach(kp_resolver *resolver, const kp_attachment *attachment) {
     uint32_t number = registry_add(&resolver->attachments, kp_bytes_of_string(attachment->path),
                                    sizeof(attached));
@@ -138,6 +147,7 @@ bool kp_resolver_load_names(kp_resolver *resolver, kp_bytes payload, kp_error *e
 }
 
 uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image) {
+    kp_library_lock(resolver->library);
     resolver->scratch.size = 0;
     kp_image_encode(image, &resolver->scratch);
     uint32_t number =
@@ -150,6 +160,7 @@ uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image) {
         state->image.path = kp_arena_copy_string(arena, image->path ? image->path : "");
         state->image.hint = kp_arena_copy_string(arena, image->hint ? image->hint : "");
     }
+    kp_library_unlock(resolver->library);
     return number + 1;
 }
 
@@ -158,7 +169,10 @@ static image_state *state_of(const kp_resolver *resolver, uint32_t image) {
 }
 
 const kp_image *kp_resolver_image(const kp_resolver *resolver, uint32_t image) {
-    return &state_of(resolver, image)->image;
+    kp_library_lock(resolver->library);
+    const image_state *state = state_of(resolver, image);
+    kp_library_unlock(resolver->library);
+    return &state->image;
 }
 
 static void prepare(kp_resolver *resolver, image_state *state) {
@@ -222,6 +236,9 @@ static const kp_place *attached_place(kp_resolver *resolver, image_state *state,
     const kp_mapped_symbol *symbol = kp_symbol_map_find(parsed_symbols(resolver, state), position);
     if (!symbol)
         return NULL;
+    kp_map_value *made = kp_map_insert(&state->from_symbols, position);
+    if (made->pointer)
+        return made->pointer;
     kp_source_frame frame = {(const char *)kp_library_keep(resolver->library, symbol->name).data,
                              "", ""};
     kp_place place = kp_place_outside(&state->image, position);
@@ -229,7 +246,7 @@ static const kp_place *attached_place(kp_resolver *resolver, image_state *state,
     place.function_offset = symbol->start;
     place.frames = &frame;
     place.frame_count = 1;
-    return kp_answer_store_place(&resolver->store, &place);
+    return made->pointer = kp_answer_store_place(&resolver->store, &place);
 }
 
 static const kp_place *better_of(const kp_place *first, const kp_place *second) {
@@ -248,16 +265,21 @@ static const kp_place *find_place(kp_resolver *resolver, image_state *state, uin
     }
     if (best)
         return best;
+    kp_map_value *made = kp_map_insert(&state->outside, position);
     kp_place outside = kp_place_outside(&state->image, position);
-    return kp_answer_store_place(&resolver->store, &outside);
+    if (!made->pointer)
+        made->pointer = kp_answer_store_place(&resolver->store, &outside);
+    return made->pointer;
 }
 
 const kp_place *kp_resolver_place(kp_resolver *resolver, uint32_t image, uint64_t position) {
+    kp_library_lock(resolver->library);
     image_state *state = state_of(resolver, image);
-    kp_map_value *given = kp_map_insert(&state->given.places, position);
-    if (!given->pointer)
-        given->pointer = (void *)find_place(resolver, state, position);
-    return given->pointer;
+    const kp_place *place = find_place(resolver, state, position);
+    if (!resolver->forgoes_saving)
+        kp_map_insert(&state->given.places, position)->pointer = (void *)place;
+    kp_library_unlock(resolver->library);
+    return place;
 }
 
 static const kp_unwind_rule *find_rule(kp_resolver *resolver, image_state *state,
@@ -272,14 +294,15 @@ static const kp_unwind_rule *find_rule(kp_resolver *resolver, image_state *state
 
 const kp_unwind_rule *kp_resolver_rule(kp_resolver *resolver, uint32_t image, uint64_t position) {
     static const kp_unwind_rule bare = {.flags = KP_RULE_BARE};
+    const kp_unwind_rule *rule = &bare;
+    kp_library_lock(resolver->library);
     image_state *state = state_of(resolver, image);
-    if (state->image.kind == KP_IMAGE_JIT)
-        return &bare;
-    const kp_map_value *given = kp_map_find(&state->given.rules, position);
-    if (given)
-        return given->pointer;
-    const kp_unwind_rule *rule = find_rule(resolver, state, position);
-    kp_map_insert(&state->given.rules, position)->pointer = (void *)rule;
+    if (state->image.kind != KP_IMAGE_JIT) {
+        rule = find_rule(resolver, state, position);
+        if (!resolver->forgoes_saving)
+            kp_map_insert(&state->given.rules, position)->pointer = (void *)rule;
+    }
+    kp_library_unlock(resolver->library);
     return rule;
 }
 

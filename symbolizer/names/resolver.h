@@ -1,6 +1,8 @@
 // Names and unwind rules for the positions in one recording's images. Each (image, position) is
 // worked out once: from the names saved in the recording, its attachments, the user's cache or
 // the files themselves. Saved names give way only to better ones from a file with the same id.
+//
+// Two threads may add images and ask for images, places, rules and display names at once.
 #pragma once
 
 #include "base/log.h"
@@ -27,6 +29,9 @@ void kp_resolver_destroy(kp_resolver *resolver);
 // These come before the first question. Their bytes are borrowed until the resolver is destroyed.
 void kp_resolver_attach(kp_resolver *resolver, const kp_attachment *attachment);
 bool kp_resolver_load_names(kp_resolver *resolver, kp_bytes payload, kp_error *error);
+
+// Spares the list of answers that kp_resolver_save_all needs.
+void kp_resolver_forgo_saving(kp_resolver *resolver);
 
 // Copies the image and numbers it from 1; equal images get equal numbers. Opens nothing.
 uint32_t kp_resolver_add_image(kp_resolver *resolver, const kp_image *image);

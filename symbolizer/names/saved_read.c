@@ -135,7 +135,10 @@ static void adopt(const block *in, kp_answers *answers) {
         if (*known->shown.brief && *known->shown.full)
             kp_answer_store_set_shown(in->store, known->frame.linkage_name, known->shown);
     }
+    kp_map_reserve(&answers->places, answers->places.count + in->places.count);
     for (size_t i = 0; i < in->places.count; i++) {
+        kp_map_prefetch(&answers->places,
+                        in->places.items[KP_MIN(i + KP_PREFETCH_GROUP, in->places.count - 1)].key);
         kp_map_entry entry = in->places.items[i];
         kp_map_value *kept = kp_map_insert(&answers->places, entry.key);
         if (!kept->pointer || kp_place_rank(entry.value.pointer) > kp_place_rank(kept->pointer))

@@ -1,5 +1,7 @@
 #include "symbolizer/names/saved.h"
 
+#include "base/sort.h"
+
 enum { BLOCK_SIZE = 1024 * 1024, PAYLOAD_SIZE = 1024 * 1024 };
 
 // Numbers distinct encoded items in order of first sight.
@@ -160,10 +162,6 @@ static void block_destroy(block *done) {
     free(done);
 }
 
-static int compare_entries(const void *a, const void *b) {
-    return KP_COMPARE(((const kp_map_entry *)a)->key, ((const kp_map_entry *)b)->key);
-}
-
 typedef KP_VECTOR(kp_map_entry) entries;
 
 static entries in_order(const kp_map *map) {
@@ -171,7 +169,7 @@ static entries in_order(const kp_map *map) {
     size_t position = 0;
     for (const kp_map_entry *entry; (entry = kp_map_next(map, &position));)
         kp_vector_push(&sorted, *entry);
-    kp_vector_sort(&sorted, compare_entries);
+    kp_sort_entries(sorted.items, sorted.count);
     return sorted;
 }
 

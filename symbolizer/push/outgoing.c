@@ -31,6 +31,7 @@ bool kp_outgoing_init(kp_profile *outgoing, const kp_profile *from, kp_error *er
         .images = from->images,
         .functions = from->functions,
         .locations = from->locations,
+        .chains = from->chains,
         .stacks = from->stacks,
     };
     // The period's type is part of a series' name.
@@ -57,8 +58,9 @@ bool kp_outgoing_init(kp_profile *outgoing, const kp_profile *from, kp_error *er
 }
 
 void kp_outgoing_deinit(kp_profile *outgoing) {
-    outgoing->images = outgoing->functions = outgoing->locations = outgoing->stacks =
+    outgoing->images = outgoing->functions = outgoing->locations = outgoing->chains =
         (kp_interner){0};
+    outgoing->stacks.items = NULL;
     kp_profile_deinit(outgoing);
 }
 

@@ -271,8 +271,12 @@ static void copy_chain(walk *state) {
         if (rule && (rule->flags & KP_RULE_LINK) && link >= LOWEST_CODE_ADDRESS)
             state->frames[state->count++] = (kp_stack_frame){link, true};
     }
-    for (size_t i = 1; i < sample->user_count && state->count < KP_MAX_STACK_DEPTH; i++)
-        state->frames[state->count++] = (kp_stack_frame){sample->user[i], true};
+    size_t count = KP_MIN(sample->user_count - 1, KP_MAX_STACK_DEPTH - state->count);
+    const uint64_t *callers = sample->user + 1;
+    kp_stack_frame *out = state->frames + state->count;
+    for (size_t i = 0; i < count; i++)
+        out[i] = (kp_stack_frame){callers[i], true};
+    state->count += count;
 }
 
 size_t kp_unwind_user_stack(kp_arch arch, const kp_sample *sample, kp_rule_finder *find,

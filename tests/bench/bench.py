@@ -156,8 +156,9 @@ class Bench:
         alone, cold, warm, llvm = interleave(
             self.rounds,
             partial(measure, [self.bin / "kprof-frames", self.library], Path("addresses")),
-            partial(self.cold, "symbolize", "python.kprof"),
-            partial(self.warm, "symbolize", "python.kprof"),
+            # Folded stacks would leave the lines out.
+            partial(self.cold, "symbolize", "python.kprof", "--format", "pprof"),
+            partial(self.warm, "symbolize", "python.kprof", "--format", "pprof"),
             partial(measure, ["llvm-symbolizer", "--obj", self.library], Path("addresses")),
         )
         speed_row("100,000 addresses in libpython, cold, against llvm-symbolizer", cold, llvm, 2)

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import traces
-from harness import kprof
+from harness import compile_c, kprof, need_linux, run, tool
 
 PERF_COMM, PERF_SAMPLE, PERF_MMAP2, PERF_ATTR, PERF_COMPRESSED = 3, 9, 10, 64, 81
 PERF_USER_MARKER = 2**64 - 512
@@ -32,6 +32,15 @@ def perf_mapping(pid, start, size, path=b"//anon", inode=0):
     return perf_record(PERF_MMAP2, padded(body, 8))
 
 
+def mapped_program(pid, start):
+    """A record that maps a real program, and its functions' addresses there."""
+    need_linux()
+    program = compile_c("../../../examples/primes.c", "primes", "-fPIE", "-pie").resolve()
+    symbols = [line.split() for line in run(tool("nm"), program).stdout.splitlines()]
+    functions = {words[2]: start + int(words[0], 16) for words in symbols if words[1] in "tT"}
+    return perf_mapping(pid, start, 1 << 20, program, program.stat().st_ino), functions
+
+
 def perf_data(threads, samples, before=b""):
     """In pipe form, of cpu-clock with the fields TID, TIME and CALLCHAIN.
 
@@ -43,7 +52,11 @@ def perf_data(threads, samples, before=b""):
         for each in (pid, tid):
             parts += [perf_record(PERF_COMM, struct.pack("<II16s", pid, each, name.encode()))]
         parts += [perf_mapping(pid, 0, 1 << 40)]
-    parts.append(before)
+    return b"".join(parts) + before + perf_samples(threads, samples)
+
+
+def perf_samples(threads, samples):
+    parts = []
     for time, tid, stack in samples:
         words = [time, len(stack) + 1, PERF_USER_MARKER, *reversed(stack)]
         body = struct.pack(f"<II{len(words)}Q", threads[tid][0], tid, *words)

@@ -2,6 +2,7 @@
 
 import random
 
+import sources
 import traces
 from harness import KPROF, compile_c, folded, info, kprof, run
 
@@ -19,6 +20,24 @@ def test_a_recording_large_enough_to_be_read_ahead():
     # The reader stops while the other thread is still ahead.
     result = run("sh", "-c", 'trap "" PIPE; "$0" dump "$1" | head -n 1', KPROF, source)
     assert "Sanitizer" not in result.stderr
+
+
+def test_frames_are_placed_and_named_at_once():
+    """Cutting a data word takes its callee's unwind rule, so both threads ask for names."""
+    start, numbers = 1 << 41, random.Random(1)
+    mapping, functions = sources.mapped_program(1, start)
+    names = [numbers.choice(["main", "count_by_division"]) for _ in range(30000)]
+    samples = [
+        (10**9 + i, 1, [start + (2 << 20) + numbers.getrandbits(30), functions[name] + i // 2000])
+        for i, name in enumerate(names)
+    ]
+    source = sources.imported(sources.perf_data({1: (1, "app")}, samples, mapping))
+    assert source.stat().st_size > 100_000
+    kprof("pack", source, "-o", "packed.kprof")
+    assert folded("packed.kprof", "--no-inline") == {
+        ("app", "main"): names.count("main"),
+        ("app", "[truncated]", "count_by_division"): names.count("count_by_division"),
+    }
 
 
 def test_recording_drains_and_writes_at_once(live):

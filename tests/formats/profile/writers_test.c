@@ -84,6 +84,74 @@ Test(writers, folded_is_sorted_and_merged_and_totals_agree) {
     }
 }
 
+static int compare_strings(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// Spells every row out, adds up equal ones and sorts the text.
+static const char *folded_plainly(const kp_profile *profile) {
+    kp_frames frames;
+    kp_frames_init(&frames, profile, &(kp_view){0});
+    kp_interner stacks = {0};
+    kp_buffer text = {0};
+    int64_t *counts = kp_alloc(kp_profile_row_count(profile), sizeof *counts);
+    for (size_t row = 0; row < kp_profile_row_count(profile); row++, text.size = 0) {
+        kp_shown_stack stack = kp_frames_of_row(&frames, row);
+        for (size_t i = 0; i < stack.depth; i++)
+            kp_buffer_printf(&text, i ? ";%s" : "%s",
+                             kp_frame_name(&frames, kp_frame_at(&frames, stack.frames[i])->name));
+        counts[kp_intern(&stacks, text.data, text.size)] += kp_profile_value(profile, row, 0);
+    }
+    kp_strings lines = {0};
+    for (size_t i = 0; i < stacks.keys.count; i++)
+        if (counts[i])
+            kp_vector_push(&lines,
+                           kp_test_format("%s %d\n", stacks.keys.items[i].data, (int)counts[i]));
+    kp_vector_sort(&lines, compare_strings);
+    for (size_t i = 0; i < lines.count; i++)
+        kp_buffer_print(&text, lines.items[i]);
+    const char *result = kp_test_format("%s", kp_buffer_text(&text));
+    kp_vector_deinit(&lines);
+    free(counts);
+    kp_buffer_deinit(&text);
+    kp_interner_deinit(&stacks);
+    kp_frames_deinit(&frames);
+    return result;
+}
+
+// One line can then come from stacks that are cut into locations in different ways.
+Test(writers, folded_is_right_where_inlined_calls_and_real_ones_read_alike) {
+    static const char *const few[] = {"f", "g", "f!", "f 1x"};
+    for (uint64_t round = 1; round <= 60; round++) {
+        uint64_t seed = round;
+        kp_profile profile = {0};
+        kp_value_types_add(&profile.types, KP_VALUE_SAMPLES, KP_UNIT_COUNT);
+        for (uint64_t i = 0; i < 8; i++) {
+            kp_line lines[6];
+            kp_location head = {i, KP_NO_IMAGE,
+                                .line_count = i < 4 ? 1 : 1 + kp_test_random(&seed) % 6};
+            for (size_t at = 0; at < head.line_count; at++) {
+                kp_function function = {few[kp_test_random(&seed) % (2 + round % 3)]};
+                lines[at] = (kp_line){kp_profile_add_function(&profile, function)};
+            }
+            kp_profile_add_location(&profile, &head, lines);
+        }
+        for (uint64_t rows = 0; rows < 8 * round; rows++) {
+            uint32_t stack[6];
+            size_t depth = 1 + kp_test_random(&seed) % KP_COUNT(stack);
+            for (size_t i = 0; i < depth; i++)
+                stack[i] = kp_test_random(&seed) % 8;
+            kp_context context = {.process = rows % 2 ? "f" : "",
+                                  .flags = rows % 7 ? 0 : KP_CONTEXT_WAITING};
+            kp_row row = {kp_profile_add_context(&profile, context),
+                          kp_profile_add_stack(&profile, stack, depth)};
+            kp_profile_add(&profile, row, &(int64_t){(int64_t)(kp_test_random(&seed) % 24) - 3});
+        }
+        cr_assert_str_eq(folded(&profile, (kp_view){0}), folded_plainly(&profile));
+        kp_profile_deinit(&profile);
+    }
+}
+
 static void fill_with_a_wait(kp_profile *profile) {
     kp_value_types_add(&profile->types, KP_VALUE_WALL, KP_UNIT_NANOSECONDS);
     profile->loss = (kp_loss){2, 30, 1, 1};

@@ -1,0 +1,254 @@
+// Most samples repeat a chain of callers that has been placed before. A fingerprint of its
+// addresses finds it again without looking any of them up.
+#include "symbolizer/load/stack_placer.h"
+
+#include "base/fingerprint.h"
+#include "symbolizer/unwind/unwind.h"
+
+// Where addresses are looked up: a process's mappings, then those that all processes share.
+typedef struct {
+    const kp_process *own, *shared;
+    uint64_t versions[3]; // Of the two tables of mappings, and KP_FRAME_KERNEL or 0.
+    uint32_t number;      // The same for equal versions; from 1.
+} address_space;
+
+struct kp_stack_placer {
+    const kp_tasks *tasks;
+    kp_resolver *resolver;
+    kp_numbering *numbering;
+    kp_arch arch;
+    bool cuts_data_words;
+
+    kp_interner spaces, rules;
+    kp_address_memo returns, rule_numbers;
+    kp_address_memo chain_numbers; // By fingerprint.
+    address_space user, kernel;    // Of the latest sample.
+
+    kp_stack_frame unwound[KP_MAX_STACK_DEPTH];
+    uint32_t stack[KP_MAX_PACKED_DEPTH];
+};
+
+kp_stack_placer *kp_stack_placer_create(const kp_reader *reader, kp_resolver *resolver,
+                                        kp_numbering *numbering, bool is_for_sharing) {
+    const kp_facts *facts = &kp_reader_recording(reader)->facts;
+    const char *os = kp_facts_text(facts, KP_FACT_OS);
+    kp_stack_placer *placer = kp_new(kp_stack_placer);
+    placer->tasks = kp_reader_tasks(reader);
+    placer->numbering = numbering;
+    placer->resolver = resolver;
+    placer->arch = kp_arch_from_name(kp_facts_text(facts, KP_FACT_ARCH));
+    // Only Linux reports all executable memory. An imported file keeps the stacks that perf shows.
+    placer->cuts_data_words = os && strcmp(os, "linux") == 0 &&
+                              (is_for_sharing || !kp_facts_number(facts, KP_FACT_IMPORTED, 0));
+    return placer;
+}
+
+void kp_stack_placer_destroy(kp_stack_placer *placer) {
+    if (!placer)
+        return;
+    kp_interner_deinit(&placer->spaces);
+    kp_interner_deinit(&placer->rules);
+    kp_address_memo_deinit(&placer->returns);
+    kp_address_memo_deinit(&placer->rule_numbers);
+    kp_address_memo_deinit(&placer->chain_numbers);
+    free(placer);
+}
+
+static uint32_t number_mapped_image(kp_stack_placer *placer, kp_mapped_image *mapped) {
+    if (!mapped->handle)
+        mapped->handle = kp_resolver_add_image(placer->resolver, &mapped->image);
+    return mapped->handle;
+}
+
+// The usual cache must not name a frame even when the process's own cannot be found.
+static bool has_other_cache(const address_space *space) {
+    const kp_mapping *own = space->own ? &space->own->mappings.shared_cache : NULL;
+    const kp_mapping *usual = &space->shared->mappings.shared_cache;
+    if (!own || !own->mapped || !usual->mapped)
+        return false;
+    const kp_image *a = &own->mapped->image, *b = &usual->mapped->image;
+    return own->start != usual->start ||
+           !kp_bytes_equal(kp_bytes_of(a->id, a->id_size), kp_bytes_of(b->id, b->id_size));
+}
+
+// The first mapping whose file holds the address; failing that, the first whose size says so.
+static kp_placed_frame place(kp_stack_placer *placer, const address_space *space,
+                             uint64_t address) {
+    const kp_mapping *candidates[2 * KP_MAX_CANDIDATES];
+    size_t count = space->own ? kp_mappings_find(&space->own->mappings, address, candidates) : 0;
+    if (space->shared && !has_other_cache(space))
+        count += kp_mappings_find(&space->shared->mappings, address, candidates + count);
+    kp_placed_frame frame = {0};
+    for (size_t i = 0; i < count; i++) {
+        const kp_mapping *mapping = candidates[i];
+        kp_placed_frame here = {address - mapping->start + mapping->position,
+                                number_mapped_image(placer, mapping->mapped)};
+        if ((count == 1 && mapping->size) ||
+            kp_resolver_place(placer->resolver, here.image, here.position)->is_inside)
+            return here;
+        if (mapping->size && !frame.image)
+            frame = here;
+    }
+    return frame;
+}
+
+static kp_placed_frame place_frame(kp_stack_placer *placer, const address_space *space,
+                                   kp_stack_frame seen) {
+    kp_placed_frame frame = place(placer, space, seen.address - seen.is_return);
+    if (!frame.image)
+        frame.position = seen.address;
+    frame.flags = (uint32_t)space->versions[2] | (seen.is_return ? KP_FRAME_RETURN : 0U);
+    return frame;
+}
+
+// With needs_image, KP_NO_FRAME for an address that lies in none.
+static uint32_t frame_at(kp_stack_placer *placer, const address_space *space, kp_stack_frame seen,
+                         bool needs_image) {
+    uint32_t number;
+    if (seen.is_return &&
+        kp_address_memo_find(&placer->returns, space->number, seen.address, &number))
+        return number;
+    kp_placed_frame frame = place_frame(placer, space, seen);
+    if (!frame.image && needs_image)
+        return KP_NO_FRAME;
+    number = kp_number_frame(placer->numbering, frame);
+    if (seen.is_return && frame.image)
+        kp_address_memo_add(&placer->returns, (kp_memo_entry){seen.address, space->number, number});
+    return number;
+}
+
+static const kp_unwind_rule *find_rule(void *context, uint64_t address) {
+    kp_stack_placer *placer = context;
+    uint32_t number;
+    if (kp_address_memo_find(&placer->rule_numbers, placer->user.number, address, &number))
+        return *(const kp_unwind_rule *const *)(const void *)placer->rules.keys.items[number].data;
+    kp_placed_frame frame = place(placer, &placer->user, address);
+    const kp_unwind_rule *rule =
+        frame.image ? kp_resolver_rule(placer->resolver, frame.image, frame.position) : NULL;
+    number = kp_intern(&placer->rules, &rule, sizeof rule);
+    kp_address_memo_add(&placer->rule_numbers,
+                        (kp_memo_entry){address, placer->user.number, number});
+    return rule;
+}
+
+static void enter_space(kp_stack_placer *placer, address_space *space, const kp_process *own,
+                        const kp_process *shared) {
+    uint64_t versions[3] = {own ? own->mappings_version : 0, shared ? shared->mappings_version : 0,
+                            space == &placer->kernel ? KP_FRAME_KERNEL : 0};
+    space->own = own;
+    space->shared = shared;
+    if (space->number && memcmp(versions, space->versions, sizeof versions) == 0)
+        return;
+    memcpy(space->versions, versions, sizeof versions);
+    space->number = 1 + kp_intern(&placer->spaces, versions, sizeof versions);
+}
+
+// A sample's two stacks. The user frames lie in the placer.
+typedef struct {
+    const kp_sample *sample;
+    size_t kernel_count, user_count;
+    bool kernel_is_cut, user_is_cut;
+} stacks;
+
+static kp_stack_frame kernel_frame(const kp_sample *sample, size_t index) {
+    // A zero is an address that the kernel hid.
+    uint64_t address = sample->kernel[index];
+    return (kp_stack_frame){address,
+                            address && (index || (sample->flags & KP_SAMPLE_KERNEL_RETURN))};
+}
+
+static bool is_translated(const kp_sample *sample, const kp_process *process) {
+    return (sample->flags & KP_SAMPLE_TRANSLATED) || (process && process->translated);
+}
+
+static stacks unwind(kp_stack_placer *placer, const kp_sample *sample, const kp_process *process) {
+    stacks found = {sample, KP_MIN(sample->kernel_count, KP_MAX_STACK_DEPTH)};
+    if (found.kernel_count) {
+        enter_space(placer, &placer->kernel, kp_tasks_process(placer->tasks, KP_PID_KERNEL), NULL);
+        found.kernel_is_cut = (sample->flags & KP_SAMPLE_KERNEL_TRUNCATED) ||
+                              found.kernel_count < sample->kernel_count;
+    }
+    if (is_translated(sample, process))
+        enter_space(placer, &placer->user, NULL, NULL);
+    else
+        enter_space(placer, &placer->user, process, kp_tasks_process(placer->tasks, KP_PID_EVERY));
+    found.user_count = kp_unwind_user_stack(placer->arch, sample, find_rule, placer,
+                                            placer->unwound, &found.user_is_cut);
+    return found;
+}
+
+// Whether the first frames of the unwound stack end at a start routine or at its caller.
+static bool ends_at_start(kp_stack_placer *placer, size_t count) {
+    for (size_t i = count > 2 ? count - 2 : 0; i < count; i++) {
+        const kp_stack_frame *frame = &placer->unwound[i];
+        const kp_unwind_rule *rule = find_rule(placer, frame->address - frame->is_return);
+        if (rule && (rule->flags & (KP_RULE_START | KP_RULE_ROOT)))
+            return true;
+    }
+    return false;
+}
+
+// *is_certain is cleared if the chain depends on the leaf.
+static uint32_t place_chain(kp_stack_placer *placer, stacks found, bool *is_certain) {
+    const kp_placed_frame cut = {.flags = KP_FRAME_TRUNCATED};
+    uint32_t *out = placer->stack;
+    for (size_t i = 0; i < found.user_count; i++)
+        kp_address_memo_prefetch(&placer->returns, placer->user.number, placer->unwound[i].address);
+    for (size_t i = 1; i < found.kernel_count; i++)
+        *out++ = frame_at(placer, &placer->kernel, kernel_frame(found.sample, i), false);
+    if (found.kernel_is_cut)
+        *out++ = kp_number_frame(placer->numbering, cut);
+    for (size_t i = !found.kernel_count; i < found.user_count; i++) {
+        // Where the frame pointer is put to other use, the kernel takes the program's data for
+        // return addresses. Those words are no callers, and may be secrets.
+        *out = frame_at(placer, &placer->user, placer->unwound[i], i && placer->cuts_data_words);
+        if (*out == KP_NO_FRAME) {
+            found.user_is_cut = !ends_at_start(placer, i);
+            *is_certain = i > 2;
+            break;
+        }
+        out++;
+    }
+    if (found.user_is_cut && found.user_count)
+        *out++ = kp_number_frame(placer->numbering, cut);
+    return kp_number_chain(placer->numbering, placer->stack, (size_t)(out - placer->stack));
+}
+
+// Of all that place_chain goes by.
+static kp_fingerprint fingerprint_of(const kp_stack_placer *placer, stacks found) {
+    uint64_t kernel_space = found.kernel_count ? placer->kernel.number : 0;
+    kp_fingerprint print =
+        kp_fingerprint_add(KP_EMPTY_FINGERPRINT, kernel_space << 32 | placer->user.number,
+                           found.kernel_is_cut + 2U * found.user_is_cut);
+    for (size_t i = 1; i < found.kernel_count; i++)
+        print = kp_fingerprint_add(print, found.sample->kernel[i], 0);
+    for (size_t i = !found.kernel_count; i < found.user_count; i++)
+        print = kp_fingerprint_add(print, placer->unwound[i].address, placer->unwound[i].is_return);
+    return kp_fingerprint_add(print, found.kernel_count, found.user_count);
+}
+
+static uint32_t chain_of(kp_stack_placer *placer, stacks found, kp_memo_entry entry) {
+    if (kp_address_memo_find(&placer->chain_numbers, entry.space, entry.address, &entry.meaning))
+        return entry.meaning;
+    bool is_certain = true;
+    entry.meaning = place_chain(placer, found, &is_certain);
+    if (is_certain)
+        kp_address_memo_add(&placer->chain_numbers, entry);
+    return entry.meaning;
+}
+
+kp_placed_stack kp_place_stack(kp_stack_placer *placer, const kp_sample *sample,
+                               const kp_process *process) {
+    stacks found = unwind(placer, sample, process);
+    kp_fingerprint print = fingerprint_of(placer, found);
+    kp_memo_entry key = {print.low, (uint32_t)print.high | 1};
+    kp_address_memo_prefetch(&placer->chain_numbers, key.space, key.address);
+    kp_placed_stack stack = {.has_leaf = found.kernel_count || found.user_count,
+                             .is_translated = is_translated(sample, process)};
+    if (found.kernel_count)
+        stack.leaf = place_frame(placer, &placer->kernel, kernel_frame(sample, 0));
+    else if (found.user_count)
+        stack.leaf = place_frame(placer, &placer->user, placer->unwound[0]);
+    stack.chain = chain_of(placer, found, key);
+    return stack;
+}

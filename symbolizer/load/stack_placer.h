@@ -1,0 +1,24 @@
+// A sample's addresses to frames in images, by the mappings that its process has at that moment.
+#pragma once
+
+#include "formats/recording/reader.h"
+#include "symbolizer/load/numbering.h"
+#include "symbolizer/names/resolver.h"
+
+typedef struct kp_stack_placer kp_stack_placer;
+
+// All are borrowed. For sharing, even an imported stack loses words that are data.
+kp_stack_placer *kp_stack_placer_create(const kp_reader *reader, kp_resolver *resolver,
+                                        kp_numbering *numbering, bool is_for_sharing);
+void kp_stack_placer_destroy(kp_stack_placer *placer);
+
+typedef struct {
+    kp_placed_frame leaf;
+    uint32_t chain;
+    bool has_leaf;
+    bool is_translated; // Its process ran under Rosetta, so its user frames are in no image.
+} kp_placed_stack;
+
+// process may be NULL.
+kp_placed_stack kp_place_stack(kp_stack_placer *placer, const kp_sample *sample,
+                               const kp_process *process);
