@@ -18,7 +18,7 @@ void kp_callers_deinit(kp_callers *callers) {
     free(callers->keys);
     free(callers->leaf_lists);
     free(callers->scratch);
-    *callers = (kp_callers){0};
+    memset(callers, 0, sizeof *callers);
 }
 
 void kp_callers_make_room(kp_callers *callers, size_t frames) {

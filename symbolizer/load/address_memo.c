@@ -1,6 +1,5 @@
 #include "symbolizer/load/address_memo.h"
 
-// The hash has 21 bits.
 enum { FIRST_CAPACITY = 1 << 10, LARGEST_CAPACITY = 1 << 21 };
 
 void kp_address_memo_deinit(kp_address_memo *memo) {
@@ -18,7 +17,7 @@ kp_memo_entry *kp_address_memo_probe(const kp_address_memo *memo, uint32_t space
 }
 
 static void make_room(kp_address_memo *memo) {
-    if (memo->mask + 1 == LARGEST_CAPACITY)
+    if (memo->mask + 1 == LARGEST_CAPACITY && !memo->never_forgets)
         kp_address_memo_deinit(memo);
     kp_address_memo old = *memo;
     size_t capacity = old.entries ? 2 * (old.mask + 1) : FIRST_CAPACITY;

@@ -1,5 +1,5 @@
-// What addresses were found to mean, by address space. Every frame of every sample is looked up
-// here, so entries are small, lookups are inline, and a full table simply starts again.
+// What an address, or another 64-bit key, was found to mean in a numbered space. Samples and new
+// chains are looked up here all the time, so entries are small and lookups are inline.
 #pragma once
 
 #include "base/bytes.h"
@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     kp_memo_entry *entries;
     size_t mask, count;
+    bool never_forgets; // Otherwise it starts again at a million entries. The owner may set it.
 } kp_address_memo;
 
 void kp_address_memo_deinit(kp_address_memo *memo);
@@ -22,7 +23,7 @@ void kp_address_memo_deinit(kp_address_memo *memo);
 // Even, so that the first two places tried share a cache line.
 static inline size_t kp_address_memo_home(const kp_address_memo *memo, uint32_t space,
                                           uint64_t address) {
-    return ((address ^ (uint64_t)space << 32) * 0x9e3779b97f4a7c15U) >> 43 & memo->mask &
+    return ((address ^ (uint64_t)space << 32) * 0x9e3779b97f4a7c15U) >> 32 & memo->mask &
            ~(size_t)1;
 }
 

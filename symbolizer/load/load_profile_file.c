@@ -34,6 +34,7 @@ static uint32_t copy_location(const job *copy, const kp_location *location) {
 
 static kp_stack copy_stack(job *copy, kp_stack stack) {
     copy->stack.count = 0;
+    kp_vector_reserve(&copy->stack, stack.depth);
     for (size_t i = 0; i < stack.depth; i++) {
         uint32_t *known = kp_u32s_slot(&copy->locations, kp_stack_at(stack, i));
         if (!*known)

@@ -3,6 +3,8 @@
 // Enough new frames at once for those near each other to be named together.
 enum { BATCH_SIZE = 8 * 1024, LOOKAHEAD = 16 };
 
+#define UNNUMBERED (KP_NO_FRAME - 1)
+
 void kp_numbered_deinit(kp_numbered *numbered) {
     kp_vector_deinit(&numbered->frames);
     kp_vector_deinit(&numbered->chains);
@@ -34,6 +36,7 @@ uint32_t kp_number_frame(kp_numbering *numbering, kp_placed_frame frame) {
         return entry.meaning;
     entry.meaning = numbering->frame_count++;
     kp_vector_push(&numbering->news.frames, frame);
+    numbering->frame_numbers.never_forgets = true;
     kp_address_memo_add(&numbering->frame_numbers, entry);
     return entry.meaning;
 }
@@ -64,7 +67,7 @@ const kp_owner *kp_numbering_owner(const kp_numbering *numbering, uint32_t numbe
 
 bool kp_numbering_add(kp_numbering *numbering, kp_numbered_sample sample,
                       const kp_placed_frame *leaf, const int64_t *values) {
-    sample.leaf = leaf ? 0 : KP_NO_FRAME;
+    sample.leaf = leaf ? UNNUMBERED : sample.leaf;
     sample.first_value = (uint32_t)numbering->values.count;
     for (size_t i = 0; i < sample.value_count; i++)
         kp_vector_push(&numbering->values, values[i]);
@@ -80,7 +83,7 @@ static void number_leaves(kp_numbering *numbering) {
     for (size_t i = 0; i < count; i++) {
         kp_placed_frame coming = leaves[KP_MIN(i + LOOKAHEAD, count - 1)];
         kp_address_memo_prefetch(&numbering->frame_numbers, kind_of(coming), coming.position);
-        if (numbering->samples.items[i].leaf != KP_NO_FRAME)
+        if (numbering->samples.items[i].leaf == UNNUMBERED)
             numbering->samples.items[i].leaf = kp_number_frame(numbering, leaves[i]);
     }
     numbering->leaves.count = 0;

@@ -1,6 +1,5 @@
 // Numbers a recording's distinct frames, chains of callers and owners from 0, and sends its samples
-// in batches, by those numbers, from the thread that places them to the one that names them. Only
-// among millions of distinct frames may one get a second number.
+// in batches, by those numbers, from the thread that places them to the one that names them.
 #pragma once
 
 #include "base/intern.h"
@@ -52,7 +51,8 @@ uint32_t kp_number_chain(kp_numbering *numbering, const uint32_t *frames, size_t
 uint32_t kp_number_owner(kp_numbering *numbering, kp_owner owner);
 const kp_owner *kp_numbering_owner(const kp_numbering *numbering, uint32_t number);
 
-// Fills in the sample's leaf, which may be NULL, and first_value. True once a batch is full.
+// A leaf, if one is given, is numbered later and takes the place of the sample's. True once a batch
+// is full.
 bool kp_numbering_add(kp_numbering *numbering, kp_numbered_sample sample,
                       const kp_placed_frame *leaf, const int64_t *values);
 // Appends all that is waiting, as one batch.

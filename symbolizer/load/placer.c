@@ -109,7 +109,9 @@ static void place_event(void *context, const kp_event *event) {
     kp_placed_stack stack = kp_place_stack(placer->stacks, &event->sample, process);
     placer->translated_samples += stack.is_translated;
     sample.chain = stack.chain;
-    add_sample(placer, sample, stack.has_leaf ? &stack.leaf : NULL, event->sample.values);
+    sample.leaf = stack.leaf;
+    add_sample(placer, sample, stack.has_unnumbered ? &stack.unnumbered : NULL,
+               event->sample.values);
 }
 
 static kp_placed_frame packed_frame(kp_placer *placer, const kp_packed_tables *tables,
@@ -146,7 +148,7 @@ static void place_packed(void *context, const kp_packed_tables *tables,
     uint32_t *owner = kp_u32s_slot(&placer->packed_owners, packed->owner);
     if (!*owner)
         *owner = kp_number_owner(&placer->numbering, tables->owners.items[packed->owner]) + 1;
-    kp_numbered_sample sample = {packed->time_ns, packed->cpu, *owner - 1};
+    kp_numbered_sample sample = {packed->time_ns, packed->cpu, *owner - 1, KP_NO_FRAME};
     if (!is_wanted(placer, &sample))
         return;
     uint32_t node = packed->node;

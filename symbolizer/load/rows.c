@@ -13,7 +13,7 @@ enum { DROPPED = 1, KEPT };
 
 // About one of the placer's frames or chains.
 typedef struct {
-    uint32_t number; // Of its location or chain in the profile.
+    uint32_t number; // Of its location in the profile, or of its chain once that is used.
     uint64_t uses;
 } note;
 
@@ -112,34 +112,33 @@ static void name_new_frames(job *load) {
     free(order);
 }
 
-static void add_new_chains(job *load) {
-    const kp_numbered *numbered = load->open->numbered;
-    while (load->chains.count < numbered->chains.count) {
-        kp_chain chain = numbered->chains.items[load->chains.count];
-        kp_vector_reserve(&load->locations, chain.count);
-        for (size_t i = 0; i < chain.count; i++)
-            load->locations.items[i] = load->frames.items[chain.frames[i]].number;
-        uint32_t number =
-            kp_profile_add_chain(load->loader->profile, load->locations.items, chain.count);
-        kp_vector_push(&load->chains, (note){number});
-    }
+// The result holds until the next call.
+static kp_stack locate_chain(job *load, uint32_t number, uint32_t leaf) {
+    kp_chain chain = load->open->numbered->chains.items[number];
+    kp_vector_reserve(&load->locations, chain.count);
+    for (size_t i = 0; i < chain.count; i++)
+        load->locations.items[i] = load->frames.items[chain.frames[i]].number;
+    return (kp_stack){leaf, load->locations.items, 1 + chain.count};
 }
 
-// False if the filters drop the sample.
+// False if the filters drop the sample, whose chain then stays out of the profile.
 static bool name_stack(job *load, const kp_numbered_sample *sample, kp_stack_parts *parts) {
     kp_loader *loader = load->loader;
     note *leaf = sample->leaf == KP_NO_FRAME ? NULL : &load->frames.items[sample->leaf];
-    note *chain = &load->chains.items[sample->chain];
     parts->leaf = leaf ? leaf->number : kp_profile_add_marker(loader->profile, "[no stack]");
-    parts->chain = chain->number;
     if (kp_filter_reads_stacks(&loader->filter) &&
         !kp_filter_keeps_stack(
-            &loader->filter, loader->profile, kp_profile_join(loader->profile, *parts),
+            &loader->filter, loader->profile, locate_chain(load, sample->chain, parts->leaf),
             load->open->numbered->owners.items[sample->owner]->flags & KP_OWNER_WAITING))
         return false;
     if (leaf)
         leaf->uses++;
-    chain->uses++;
+    note *chain = &load->chains.items[sample->chain];
+    if (!chain->uses++) {
+        kp_stack stack = locate_chain(load, sample->chain, parts->leaf);
+        chain->number = kp_profile_add_chain(loader->profile, stack.callers, stack.depth - 1);
+    }
+    parts->chain = chain->number;
     return true;
 }
 
@@ -204,7 +203,8 @@ static void add_group(job *load, const kp_numbered_sample *samples, size_t count
 static bool take(void *context, kp_sample_batch batch) {
     job *load = context;
     name_new_frames(load);
-    add_new_chains(load);
+    while (load->chains.count < load->open->numbered->chains.count)
+        kp_vector_push(&load->chains, (note){0});
     load->values = batch.values;
     for (size_t at = 0; at < batch.count && !load->loader->stop; at += KP_PREFETCH_GROUP)
         add_group(load, batch.samples + at, KP_MIN(batch.count - at, KP_PREFETCH_GROUP));

@@ -20,7 +20,8 @@ struct kp_stack_placer {
     bool cuts_data_words;
 
     kp_interner spaces, rules;
-    kp_address_memo returns, rule_numbers;
+    kp_address_memo returns, exact, rule_numbers;
+    uint64_t file_questions;       // How often the mappings alone could not place an address.
     kp_address_memo chain_numbers; // By fingerprint.
     address_space user, kernel;    // Of the latest sample.
 
@@ -49,6 +50,7 @@ void kp_stack_placer_destroy(kp_stack_placer *placer) {
     kp_interner_deinit(&placer->spaces);
     kp_interner_deinit(&placer->rules);
     kp_address_memo_deinit(&placer->returns);
+    kp_address_memo_deinit(&placer->exact);
     kp_address_memo_deinit(&placer->rule_numbers);
     kp_address_memo_deinit(&placer->chain_numbers);
     free(placer);
@@ -83,8 +85,10 @@ static kp_placed_frame place(kp_stack_placer *placer, const address_space *space
         const kp_mapping *mapping = candidates[i];
         kp_placed_frame here = {address - mapping->start + mapping->position,
                                 number_mapped_image(placer, mapping->mapped)};
-        if ((count == 1 && mapping->size) ||
-            kp_resolver_place(placer->resolver, here.image, here.position)->is_inside)
+        if (count == 1 && mapping->size)
+            return here;
+        placer->file_questions++;
+        if (kp_resolver_place(placer->resolver, here.image, here.position)->is_inside)
             return here;
         if (mapping->size && !frame.image)
             frame = here;
@@ -237,18 +241,36 @@ static uint32_t chain_of(kp_stack_placer *placer, stacks found, kp_memo_entry en
     return entry.meaning;
 }
 
+// Leaves are many, so they are remembered only where placing them took the resolver and its lock,
+// as it does on macOS, whose mappings have no sizes.
+static void place_leaf(kp_stack_placer *placer, const address_space *space, kp_stack_frame seen,
+                       kp_placed_stack *stack) {
+    kp_memo_entry entry = {seen.address, space->number};
+    if (!seen.is_return &&
+        kp_address_memo_find(&placer->exact, entry.space, entry.address, &entry.meaning)) {
+        stack->leaf = entry.meaning;
+        return;
+    }
+    uint64_t questions = placer->file_questions;
+    stack->unnumbered = place_frame(placer, space, seen);
+    stack->has_unnumbered = seen.is_return || questions == placer->file_questions;
+    if (stack->has_unnumbered)
+        return;
+    stack->leaf = entry.meaning = kp_number_frame(placer->numbering, stack->unnumbered);
+    kp_address_memo_add(&placer->exact, entry);
+}
+
 kp_placed_stack kp_place_stack(kp_stack_placer *placer, const kp_sample *sample,
                                const kp_process *process) {
     stacks found = unwind(placer, sample, process);
     kp_fingerprint print = fingerprint_of(placer, found);
     kp_memo_entry key = {print.low, (uint32_t)print.high | 1};
     kp_address_memo_prefetch(&placer->chain_numbers, key.space, key.address);
-    kp_placed_stack stack = {.has_leaf = found.kernel_count || found.user_count,
-                             .is_translated = is_translated(sample, process)};
+    kp_placed_stack stack = {.leaf = KP_NO_FRAME, .is_translated = is_translated(sample, process)};
     if (found.kernel_count)
-        stack.leaf = place_frame(placer, &placer->kernel, kernel_frame(sample, 0));
+        place_leaf(placer, &placer->kernel, kernel_frame(sample, 0), &stack);
     else if (found.user_count)
-        stack.leaf = place_frame(placer, &placer->user, placer->unwound[0]);
+        place_leaf(placer, &placer->user, placer->unwound[0], &stack);
     stack.chain = chain_of(placer, found, key);
     return stack;
 }

@@ -13,9 +13,10 @@ kp_stack_placer *kp_stack_placer_create(const kp_reader *reader, kp_resolver *re
 void kp_stack_placer_destroy(kp_stack_placer *placer);
 
 typedef struct {
-    kp_placed_frame leaf;
     uint32_t chain;
-    bool has_leaf;
+    uint32_t leaf;              // KP_NO_FRAME if there is none, or it has no number yet.
+    kp_placed_frame unnumbered; // That leaf.
+    bool has_unnumbered;
     bool is_translated; // Its process ran under Rosetta, so its user frames are in no image.
 } kp_placed_stack;
 
