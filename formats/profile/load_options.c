@@ -26,15 +26,3 @@ const kp_option kp_load_options[] = {
     {"until", 0, KP_OPTION_TEXT, FIELD(until), "WHEN", "Keep samples before, likewise"},
     {0},
 };
-
-bool kp_compile_pattern(regex_t *compiled, const char *option, const char *text, kp_error *error) {
-    int status = regcomp(compiled, text, REG_EXTENDED);
-    if (status == 0)
-        return true;
-    char reason[128];
-    regerror(status, compiled, reason, sizeof reason);
-    return kp_fail(
-        error, KP_USAGE,
-        "%s '%s' is not a regular expression: %s; put \\ before characters such as ( [ + *", option,
-        text, reason);
-}

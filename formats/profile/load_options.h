@@ -4,8 +4,6 @@
 
 #include "base/options.h"
 
-#include <regex.h>
-
 typedef struct {
     kp_strings symbol_folders;
     bool no_inline, full_names, tag_frames, strict;
@@ -16,6 +14,3 @@ typedef struct {
 } kp_load_settings;
 
 extern const kp_option kp_load_options[];
-
-// Compiles the value of --focus or --ignore. Free it with regfree, unless this fails.
-bool kp_compile_pattern(regex_t *compiled, const char *option, const char *text, kp_error *error);

@@ -4,6 +4,7 @@
 #include "base/key_values.h"
 #include "base/units.h"
 #include "formats/profile/load_options.h"
+#include "formats/profile/pattern.h"
 #include "formats/store/store.h"
 #include "src/agent/ownership.h"
 #include "src/words.h"

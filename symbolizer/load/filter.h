@@ -2,10 +2,9 @@
 // matches any of its values.
 #pragma once
 
+#include "formats/profile/pattern.h"
 #include "symbolizer/load/load.h"
 #include "symbolizer/load/when.h"
-
-#include <regex.h>
 
 typedef struct {
     regex_t *compiled; // NULL if the text is not a regular expression, and so matches only itself.
