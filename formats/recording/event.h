@@ -98,6 +98,7 @@ typedef enum {
     KP_LOSS_KERNEL = 0,    // The kernel's buffer overflowed.
     KP_LOSS_THROTTLED = 1, // The kernel paused sampling.
     KP_LOSS_RECORDER = 2,  // The disk or pipe was too slow for the recorder's queue.
+    KP_LOSS_DROPPED = 3,   // The kernel counted samples as lost although its buffer had room.
 } kp_loss_cause;
 
 typedef struct {

@@ -36,6 +36,7 @@ void kp_loss_describe(const kp_loss *loss, kp_buffer *out) {
         [KP_LOSS_KERNEL] = "the kernel's buffer overflowed",
         [KP_LOSS_THROTTLED] = "the kernel throttled sampling",
         [KP_LOSS_RECORDER] = "the output was too slow",
+        [KP_LOSS_DROPPED] = "the kernel dropped them",
     };
     kp_buffer_printf(out, "%s gap%s", kp_show_count(loss->events).text, kp_plural(loss->events));
     if (loss->records)

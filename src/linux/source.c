@@ -174,17 +174,19 @@ static void checkpoint(kp_source *source, kp_sink *sink) {
     close_file(self, kp_monotonic_ns(), sink);
 }
 
-// The kernel tells of a loss only when a later record fits, so the last one would go unsaid.
+// The kernel tells of a loss only when a later record fits, so the last one would go unsaid. Its
+// count also has samples that it dropped for reasons of its own, of which no record tells.
 static void add_last_loss(linux_source *self, uint64_t end_ns) {
     kp_event event = {KP_EVENT_LOSS, KP_PID_UNKNOWN, 0, end_ns};
+    bool was_full = false;
+    for (size_t i = 0; i < self->sampler.rings.list.count; i++)
+        was_full |= self->sampler.rings.list.items[i].was_full;
+    event.loss.cause = was_full ? KP_LOSS_KERNEL : KP_LOSS_DROPPED;
     uint64_t lost;
-    bool has_loss = false;
+    bool has_loss = was_full;
     if (kp_sampler_count_lost(&self->sampler, &lost)) {
         has_loss = lost > self->reported_lost;
         event.loss.count = lost - self->reported_lost;
-    } else {
-        for (size_t i = 0; i < self->sampler.rings.list.count; i++)
-            has_loss |= self->sampler.rings.list.items[i].was_full;
     }
     if (has_loss)
         kp_perf_order_add_event(&self->order, &event);

@@ -108,6 +108,15 @@ static void append_names(const recorder *self, bool quietly) {
                 self->file->output.name, error.message);
 }
 
+static const char *loss_remedy(uint32_t causes, const kp_plan *plan) {
+    causes &= ~(1U << KP_LOSS_DROPPED);
+    if (!causes)
+        return "";
+    if (causes == 1U << KP_LOSS_RECORDER)
+        return "; write it to a faster disk";
+    return plan->has_trigger ? "; try a longer period" : "; try a lower -F";
+}
+
 static void summarize(const recorder *self) {
     const kp_recording_file *file = self->file;
     const kp_totals *totals = &self->totals;
@@ -126,10 +135,8 @@ static void summarize(const recorder *self) {
     if (totals->loss.events) {
         text.size = 0;
         kp_loss_describe(&totals->loss, &text);
-        kp_warn(self->log, "the recording has %s; %s", kp_buffer_text(&text),
-                totals->loss.causes == 1U << KP_LOSS_RECORDER ? "write it to a faster disk"
-                : self->plan.has_trigger                      ? "try a longer period"
-                                                              : "try a lower -F");
+        kp_warn(self->log, "the recording has %s%s", kp_buffer_text(&text),
+                loss_remedy(totals->loss.causes, &self->plan));
     }
     kp_buffer_deinit(&text);
 }

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -17,7 +18,7 @@ enum { PAGES = 6000, SPIN_MS = 200 };
 enum { FAULT = 'f', SPIN = 's', START_THREAD = 't', SPIN_THREAD = 'u' };
 
 static struct {
-    bool is_forbidden, is_user_only, is_old, starts_thread;
+    bool is_forbidden, is_user_only, is_old, starts_thread, drops_all;
     size_t largest_ring;
     pid_t target;
     int line; // To the target, which answers each order once it is done.
@@ -93,7 +94,10 @@ static int open_event(struct perf_event_attr *attr, int32_t tid, int cpu, int gr
 static void *map_ring(int descriptor, size_t size) {
     errno = EPERM;
     bool is_too_large = test.largest_ring && size > test.largest_ring + (size_t)getpagesize();
-    return is_too_large ? MAP_FAILED : kp_linux_system_calls.map_ring(descriptor, size);
+    void *ring = is_too_large ? MAP_FAILED : kp_linux_system_calls.map_ring(descriptor, size);
+    if (test.drops_all)
+        cr_assert_eq(ioctl(descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, 1), 0);
+    return ring;
 }
 
 static const kp_linux_calls calls = {open_event, map_ring, "/nonexistent"};
@@ -179,6 +183,17 @@ Test(linux_source, a_loss_that_no_record_follows_is_counted) {
     cr_assert(totals->loss.records > 0 && !totals->loss.uncounted);
     cr_assert_geq(totals->samples + totals->loss.records, PAGES);
     cr_assert_lt(totals->samples + totals->loss.records, PAGES + 200);
+    cr_assert(totals->loss.causes & 1U << KP_LOSS_KERNEL);
+}
+
+Test(linux_source, a_loss_with_room_in_the_buffer_is_not_called_an_overflow) {
+    if (!kp_linux_has(&kp_linux_system_calls, KP_LINUX_LOSS_COUNTS))
+        kp_test_skip("needs perf_event and Linux 6.0");
+    test.drops_all = true;
+    record((kp_plan){.has_trigger = true, .trigger = each_fault}, FAULT);
+    const kp_totals *totals = kp_reader_totals(test.capture->reader);
+    cr_assert_geq(totals->loss.records, PAGES);
+    cr_assert_eq(totals->loss.causes, 1U << KP_LOSS_DROPPED);
 }
 
 Test(linux_source, an_old_kernel_still_tells_of_that_loss) {
