@@ -89,6 +89,12 @@ need_test_tools() {
     have apt-get || ! have brew || PATH=$PATH:$(brew --prefix)/opt/llvm/bin
 }
 
+need_lint_tools() {
+    need_test_tools
+    need "clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck" \
+        "clang-format=clang-format shellcheck=shellcheck ruff=ruff mypy=mypy node=npx"
+}
+
 # Debian's Python modules are for its own interpreter, which may not be first on the PATH.
 pytest_command() {
     if have pytest-3; then echo pytest-3; else echo pytest; fi
